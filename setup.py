@@ -9,7 +9,7 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["autoset", "autoset.*"]),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.jinja"]},
+    package_data={"": ["py.typed", "*.pyi", "*.html", "*.css", "*.js"]},
     entry_points={"console_scripts": ["autoset = autoset.cli:main"]},
     install_requires=[
         "aiohttp>=3.14",
@@ -19,6 +19,7 @@ setup(
         "fsspec",
         "huggingface-hub",
         "jinja2",
+        "lazy-loader",
         "matplotlib",
         "numpy>=2",
         "pandas>=3",

@@ -9,11 +9,12 @@ import numpy as np
 
 from autoset import storage
 from autoset.config import ConfigSource, Settings, load
-from autoset.dataset import FORMAT, BuiltDataset
+from autoset.dataset import BuiltDataset
 from autoset.inputs import classes as class_lists
 from autoset.inputs import marks as mark_files
 from autoset.inputs.classes import ClassSpec
 from autoset.pipeline import emit
+from autoset.pipeline.layout import FORMAT
 from autoset.pipeline.recipe import Learned, Recipe, Sources
 from autoset.pipeline.runner import Runner
 from autoset.pipeline.stage import Stage

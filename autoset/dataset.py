@@ -11,21 +11,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from autoset import progress, storage
+from autoset.arrays import columns
+from autoset.arrays.hashing import shard_of
 from autoset.config import Config
 from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
 from autoset.inputs import images
 from autoset.inputs.classes import ClassSpec
-from autoset.pipeline import columns
-from autoset.pipeline.hashing import shard_of
+from autoset.pipeline.layout import FORMAT
 from autoset.pipeline.stage import Task
 
 if TYPE_CHECKING:
     from autoset.labelling.lexicon import Lexicon
-    from autoset.labelling.model import Space
-
-FORMAT = 1
-"""Of the dataset folder: run.json, the manifest and the rejects."""
+    from autoset.labelling.space import Space
 
 
 class BuiltDataset:

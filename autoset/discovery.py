@@ -1,8 +1,6 @@
 """`autoset discover`: the visual classes that a log holds."""
 
-import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import NamedTuple
 
 from autoset import storage
@@ -11,9 +9,7 @@ from autoset.errors import UserError
 from autoset.inputs import classes
 from autoset.inputs.classes import ClassSpec
 from autoset.pipeline import learn
-from autoset.pipeline.recipe import Learned, Recipe, Sources
-from autoset.pipeline.runner import Runner
-from autoset.pipeline.work import prepare_work
+from autoset.pipeline.recipe import Learned, Recipe
 
 _FEWEST_IMAGES = 5
 _MOSTLY = 0.4
@@ -49,13 +45,7 @@ def discover(
         raise UserError(f"{out} exists, and may hold your edits. Remove it, or choose another --out.")
     if under is not None:
         classes.read([under])
-    with ExitStack() as cleanup:
-        folder = storage.absolute(
-            work or cleanup.enter_context(tempfile.TemporaryDirectory(prefix="autoset-"))
-        )
-        runner = Runner(folder, beam_options, storage.several([*storage.several(log), images, features]))
-        recipe = Recipe(runner, Sources.plan(log, images, features, resolved), [], [], resolved)
-        prepare_work(folder)
+    with Recipe.without_classes(log, images, features, work, resolved, beam_options) as recipe:
         proposals = _propose(recipe.learn(under), under, resolved.rare_below)
     if not proposals:
         sought = f"kinds of {under!r}" if under else "classes"

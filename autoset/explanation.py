@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset import storage
+from autoset.arrays import columns, geometry
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError
-from autoset.labelling import geometry
-from autoset.pipeline import columns
 from autoset.report import glossary
 
 _PRINTED = 20

@@ -1,7 +1,6 @@
 """Features of photos that no build has seen: from the backbone, or ready-made."""
 
 import os
-import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,19 +10,23 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from autoset import progress, storage
+from autoset import cores, progress, storage
 from autoset.config import Config
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.errors import UserError
 from autoset.inputs import embeddings
 from autoset.inputs.images import Unreadable, decode
-from autoset.inputs.queries import normalise_one
 from autoset.models.backbone import Backbone, choose_dtype
+from autoset.pipeline.layout import class_finder
 
-BATCH = 64
+BATCH = max(64, 8 * cores.COUNT)
 Contents = Iterable[tuple[str, bytes | Unreadable]]
 """Images by name, as files' bytes."""
+
+
+class NoneReadable(UserError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -38,47 +41,44 @@ def decoded(
     images: Contents, size: int, config: ImagesConfig, unreadable: list[tuple[str, str]], title: str = "embed"
 ) -> Iterator[tuple[list[str], list[Image]]]:
     """Batches of names with their pixels. The other images are added to `unreadable`, with the reason."""
+
+    def one(content: bytes | Unreadable) -> Image | Unreadable:
+        try:
+            return decode(content, size, config).image
+        except Unreadable as error:
+            return error
+
     images, any_read = iter(images), False
     with progress.bar(title, unit="images") as advance:
         while batch := list(islice(images, BATCH)):
             names, pictures = [], []
-            for name, content in batch:
-                try:
-                    if isinstance(content, Unreadable):
-                        raise content
-                    pictures.append(decode(content, size, config).image)
+            for (name, _), found in zip(batch, cores.spread(one, [item[1] for item in batch]), strict=True):
+                if isinstance(found, Unreadable):
+                    unreadable.append((name, str(found)))
+                else:
                     names.append(name)
-                except Unreadable as error:
-                    unreadable.append((name, str(error)))
+                    pictures.append(found)
             if names:
                 any_read = True
                 yield names, pictures
             advance(len(batch))
     if not any_read:
         first = "".join(f" {name} is {reason}." for name, reason in unreadable[:1])
-        raise UserError(f"None of the images can be read.{first}")
+        raise NoneReadable(f"None of the images can be read.{first}")
 
 
 def embed(images: Contents, backbone: BackboneConfig, config: ImagesConfig) -> Photos:
     model, names, parts, unreadable = Backbone(backbone), [], [], list[tuple[str, str]]()
+    size = model.batch_size()
     for batch, pictures in decoded(images, backbone.size, config, unreadable):
         names += batch
-        parts.append(model.embed(pictures))
+        parts += cores.spread(model.embed, [pictures[n : n + size] for n in range(0, len(pictures), size)])
     return Photos(names, torch.from_numpy(np.concatenate(parts)), unreadable)
 
 
 def class_numbers(names: Sequence[str], classes: Sequence[str]) -> Tensor:
     """For photos named `<class>/<image>`, each one's place in `classes`, or -1."""
-    from autoset.pipeline.decide import safe_name
-
-    # A built dataset's own folders may spell a class's name differently.
-    numbers = {
-        normalise_one(spelling): number
-        for number, name in enumerate(classes)
-        for spelling in (safe_name(name, mixed_case=True), name)
-    }
-    folders = (posixpath.basename(posixpath.dirname(name)) for name in names)
-    labels = torch.tensor([numbers.get(normalise_one(folder), -1) for folder in folders])
+    labels = torch.tensor(list(map(class_finder(classes), names)))
     if (labels < 0).all():
         example = "".join(f", not {name}" for name in names[:1])
         raise UserError(f"--test must hold <class>/<image>, such as {classes[0]}/1.jpg{example}.")

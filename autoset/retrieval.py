@@ -2,8 +2,8 @@
 
 import posixpath
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import faiss
@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset import photos, storage
+from autoset import storage
+from autoset.arrays import columns
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError
 from autoset.evaluation.dcg import DEPTH, dcg
 from autoset.inputs import images as image_sources
 from autoset.inputs import pairs as pair_files
-from autoset.pipeline import columns
 from autoset.terms import text_vectors
 
 Embedded = Iterator[tuple[list[str], np.ndarray]]
@@ -114,9 +114,9 @@ def _from_log(built: BuiltDataset, wanted: set[str]) -> Embedded:
             yield ids.filter(known).to_pylist(), features[known]
         listed = built.listed(shard).filter(pc.field("image_id").isin(asked))
         others.append(listed.filter(columns.rows_of(listed["image_id"], ids) < 0))
-    rows = pa.concat_tables(others)
-    contents = image_sources.read(rows, built.config.images)
-    yield from _embed(built, zip(rows["image_id"].to_pylist(), contents, strict=True))
+    if len(rows := pa.concat_tables(others)):
+        contents = image_sources.read(rows, built.config.images)
+        yield from _embed(built, zip(rows["image_id"].to_pylist(), contents, strict=True))
 
 
 def _from_source(built: BuiltDataset, wanted: set[str], source: storage.AnyPath) -> Embedded:
@@ -133,14 +133,9 @@ def _from_source(built: BuiltDataset, wanted: set[str], source: storage.AnyPath)
 
 
 def _embed(built: BuiltDataset, contents: Contents) -> Embedded:
-    """Unlike `photos.embed`, this gives nothing rather than an error if no image can be read."""
-    if not (backbone := built.embedded_by):
-        return
-    for name, content in contents:
-        if isinstance(content, bytes):
-            try:
-                image_sources.decode(content, backbone.size, built.config.images)
-            except image_sources.Unreadable:
-                continue
-            found = photos.embed(chain([(name, content)], contents), backbone, built.config.images)
+    from autoset import photos  # Loads torch, which stored features do without.
+
+    if built.embedded_by:
+        with suppress(photos.NoneReadable):
+            found = photos.embed(contents, built.embedded_by, built.config.images)
             yield found.names, found.features.numpy()

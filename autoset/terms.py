@@ -10,10 +10,10 @@ from rapidfuzz.distance import OSA
 from scipy import special
 
 from autoset import storage
+from autoset.arrays import geometry
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError
 from autoset.inputs.queries import normalise
-from autoset.labelling import geometry
 from autoset.labelling.concepts import DESCRIBES
 from autoset.labelling.vocabulary import as_terms, spelled
 from autoset.models.text import embed_texts

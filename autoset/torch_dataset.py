@@ -14,7 +14,7 @@ from autoset import storage
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError
 from autoset.inputs import images
-from autoset.pipeline.decide import SPLITS
+from autoset.pipeline.layout import SPLITS
 
 
 class ImageDataset(Dataset[tuple[Any, int]]):
@@ -55,8 +55,6 @@ class ImageDataset(Dataset[tuple[Any, int]]):
         index = range(len(self))[index]
         [content] = images.read(self._locations[index : index + 1], self._limits)
         try:
-            if isinstance(content, images.Unreadable):
-                raise content
             image = images.decode(content, self.size, self._limits).image
         except images.Unreadable as error:
             name = self.image_ids[index].as_py()

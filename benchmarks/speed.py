@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from measure import CONFIGS, build, read_run, read_tsv, run, score
 
-from autoset.labelling import geometry
+from autoset.arrays import geometry
 
 LITE = 1_000_000
 

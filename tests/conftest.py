@@ -3,6 +3,9 @@ import os
 import pytest
 import worlds
 from hypothesis import settings
+from typer.testing import CliRunner
+
+from autoset.cli import app
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # Test processes run side by side, and idle maths threads would spin against each other.
@@ -34,3 +37,9 @@ def built(tmp_path_factory, world):
 @pytest.fixture
 def new_world(tmp_path, tiny_models):
     return lambda **options: worlds.write_world(tmp_path / "world", tiny_models, **options)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs `autoset` with these arguments, and gives its standard output."""
+    return lambda *words: CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False).stdout

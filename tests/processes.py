@@ -88,6 +88,13 @@ def command(arguments, errors=None, limits=()):
     main()
 
 
+def on_one_core(function, *arguments):
+    from autoset import cores
+
+    cores.COUNT = 1
+    function(*arguments)
+
+
 def interrupted(part, count, number, function, *arguments):
     """Run `function`, and get the signal `number` amid the `count`th write to a path that holds `part`."""
     from autoset import storage

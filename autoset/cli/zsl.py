@@ -1,4 +1,4 @@
-"""Commands that train and use classifiers."""
+"""Commands that train zero-shot classifiers."""
 
 from typing import Annotated, Any
 
@@ -6,16 +6,11 @@ import typer
 
 from autoset.cli.options import Assignments, ConfigFile, parse
 from autoset.cli.printing import print_counts
+from autoset.models.zsl import METHODS, PIXEL_METHODS
 
 app = typer.Typer()
 zsl = typer.Typer(help="Classifiers that also know classes without images.", no_args_is_help=True)
 app.add_typer(zsl, name="zsl")
-
-METHODS = (
-    "default, ale, gmmn, ac-gan, denoising-ae, adversarial-ae, f-clswgan, cada-vae, da-vae, ca-vae, "
-    "f-vaegan, sp-aen, se-ood, default-transductive, f-vaegan-d2"
-)
-PIXEL_METHODS = "drawn-images, sp-aen-pixels"
 
 
 def _option(metavar: str, meaning: str) -> Any:
@@ -43,7 +38,7 @@ Unlabelled = Annotated[
 def train(
     data: Data,
     out: Out,
-    method: Annotated[str | None, _option("NAME", f"One of {METHODS}; on pixels, {PIXEL_METHODS}.")] = None,
+    method: Annotated[str | None, _option("NAME", f"One of {', '.join(METHODS | PIXEL_METHODS)}.")] = None,
     unseen: Unseen = None,
     semantics: Semantics = None,
     text_encoder: Annotated[

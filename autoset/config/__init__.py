@@ -20,7 +20,7 @@ from autoset.config.tower import TowerConfig
 from autoset.config.train import TrainConfig
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError, suggest
-from autoset.inputs import yaml_file
+from autoset.storage import yaml_file
 
 
 class Config(Section):

@@ -60,7 +60,7 @@ class DrawingConfig(Section):
     gan: GanConfig = GanConfig()
     """The text-to-image GAN of `draw train` and of drawn-images."""
     decoder: DecoderConfig = DecoderConfig()
-    """From features to pictures, for `draw imagined` and for sp-aen-pixels."""
+    """From features to pictures, for `draw features` and for sp-aen-pixels."""
     per_class: int = Field(16, ge=1)
     """Pictures of each unseen class that drawn-images draws and runs the backbone on."""
 

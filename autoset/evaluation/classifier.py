@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from autoset.labelling import geometry
-from autoset.labelling.matrices import one_hot
+from autoset.arrays import geometry
+from autoset.arrays.matrices import one_hot
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset.arrays.hashing import draw, shard_of
+from autoset.arrays.sampling import per_class
 from autoset.dataset import BuiltDataset
 from autoset.evaluation import diversity
 from autoset.evaluation.classifier import Labelled
@@ -15,8 +17,6 @@ from autoset.evaluation.truth import NO_CLASS
 from autoset.inputs import images
 from autoset.labelling import lexicon
 from autoset.pipeline import pictures
-from autoset.pipeline.hashing import draw, shard_of
-from autoset.sampling import per_class
 
 MOST_IMAGES = 100_000
 """In one training set. The classes share them equally."""
@@ -80,8 +80,6 @@ def means(dataset: BuiltDataset, counts: Counter[str]) -> diversity.Means:
         rows = sample.filter(shards == shard)
         for label, content in zip(rows["label_id"].to_pylist(), dataset.read_images(rows), strict=True):
             try:
-                if isinstance(content, images.Unreadable):
-                    raise content
                 found.add(label, images.decode(content, diversity.SIZE, dataset.config.images).image)
             except images.Unreadable:
                 counts["unreadable_for_diversity"] += 1

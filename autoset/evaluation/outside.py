@@ -1,24 +1,22 @@
 """Other people's side of an evaluation: sets of <class>/<image> photos."""
 
-import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from autoset import photos, storage
+from autoset.arrays import columns
+from autoset.arrays.hashing import draw
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError
 from autoset.evaluation import diversity
 from autoset.evaluation.classifier import Labelled
 from autoset.evaluation.mined import most_per_class
 from autoset.inputs import images
-from autoset.inputs.queries import normalise_one
 from autoset.labelling import copies
-from autoset.pipeline import columns
-from autoset.pipeline.decide import safe_name
-from autoset.pipeline.hashing import draw
+from autoset.pipeline.layout import class_finder
 
 
 @dataclass(frozen=True)
@@ -36,22 +34,15 @@ def read(source: storage.AnyPath, dataset: BuiltDataset, averaged: int, counts: 
     backbone, config = dataset.embedded_by, dataset.config.images
     if backbone is None:
         raise UserError("This dataset was built from --features, so new photos have none. Leave out --test.")
-    numbers = {
-        normalise_one(name): number
-        for number, spec in enumerate(dataset.classes)
-        for name in (safe_name(spec.name, mixed_case=True), spec.name)
-    }
+    class_of = class_finder([spec.name for spec in dataset.classes])
     labels, signatures, sizes, means = [], [], Counter[int](), diversity.Means(averaged)
 
-    def wanted() -> Iterator[tuple[str, bytes]]:
+    def wanted() -> photos.Contents:
         for name, content in images.load_all(storage.absolute(source), config):
-            label = numbers.get(normalise_one(posixpath.basename(posixpath.dirname(name))))
-            if label is None or sizes[label] >= 2 * most_per_class(dataset):
-                counts["test_of_no_listed_class" if label is None else "test_beyond_sample"] += 1
+            if (label := class_of(name)) < 0 or sizes[label] >= 2 * most_per_class(dataset):
+                counts["test_of_no_listed_class" if label < 0 else "test_beyond_sample"] += 1
                 continue
             try:
-                if isinstance(content, images.Unreadable):
-                    raise content
                 image = images.decode(content, backbone.size, config).image
             except images.Unreadable:
                 counts["test_unreadable"] += 1

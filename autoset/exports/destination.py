@@ -10,9 +10,9 @@ from stat import S_ISDIR
 import filelock
 
 from autoset import storage
+from autoset.arrays.hashing import digest
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
-from autoset.pipeline.hashing import digest
 
 FORMAT = 1
 OWN = ".autoset-export"

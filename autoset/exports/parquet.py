@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from autoset.dataset import BuiltDataset
 from autoset.exports import card, rows
-from autoset.pipeline.decide import safe_name
+from autoset.pipeline.layout import safe_name
 
 _IMAGE = pa.field("image", pa.struct({"bytes": pa.binary(), "path": pa.string()}))
 _GROUP_BYTES = 16 << 20

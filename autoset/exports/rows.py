@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset import progress
+from autoset.arrays import columns
+from autoset.arrays.hashing import draw
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError
 from autoset.exports.destination import FORMAT
 from autoset.inputs import images
-from autoset.pipeline import columns
-from autoset.pipeline.decide import SPLITS
-from autoset.pipeline.hashing import draw
+from autoset.pipeline.layout import SPLITS
 
 COLUMNS = pa.schema(
     {

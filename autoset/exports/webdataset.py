@@ -6,9 +6,9 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from autoset.arrays.hashing import digest
 from autoset.dataset import BuiltDataset
 from autoset.exports import rows
-from autoset.pipeline.hashing import digest
 
 
 def write(dataset: BuiltDataset, out: Path) -> dict[str, int]:

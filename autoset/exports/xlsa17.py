@@ -8,6 +8,8 @@ import pyarrow.parquet as pq
 import scipy.io
 
 from autoset import storage
+from autoset.arrays.hashing import draw
+from autoset.arrays.sampling import per_class
 from autoset.config import Config
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError, suggest
@@ -15,8 +17,6 @@ from autoset.exports import rows
 from autoset.exports.destination import FORMAT
 from autoset.inputs import classes as class_lists
 from autoset.inputs.queries import normalise_one
-from autoset.pipeline.hashing import draw
-from autoset.sampling import per_class
 
 MOST_NUMBERS = 1 << 28
 """In the one matrix of features: 1 GiB, which its readers load whole."""
@@ -31,7 +31,7 @@ def write(
 ) -> dict[str, int]:
     # These load torch, which the other formats can do without.
     from autoset import photos
-    from autoset.labelling.geometry import unit
+    from autoset.arrays.geometry import unit
     from autoset.zsl import semantics, xlsa
 
     config, names = config or Config(), [spec.name for spec in dataset.classes]

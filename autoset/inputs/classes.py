@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, field_
 
 from autoset import storage
 from autoset.errors import UserError, suggest
-from autoset.inputs import text, yaml_file
 from autoset.inputs.queries import normalise_one
+from autoset.storage import text, yaml_file
 
 _COMMENT = re.compile(r"^#.*|\s#(\s.*|$)")
 _NOTHING = ("", "null", "~")

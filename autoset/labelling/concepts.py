@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from autoset.labelling import geometry
+from autoset.arrays import geometry
+from autoset.arrays.matrices import gather, one_hot, row_argmax, top_columns
 from autoset.labelling.looks import Looks
-from autoset.labelling.matrices import gather, one_hot, row_argmax, top_columns
 from autoset.labelling.vocabulary import Vocabulary
 
 VAGUE, DESCRIBES = -1, -2

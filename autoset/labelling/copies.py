@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy import fft, sparse
 
-from autoset.labelling.geometry import unit
+from autoset.arrays.geometry import unit
 
 BANDS, _BITS = 6, 24
 _SHAPE, _COLOUR = 144, 48

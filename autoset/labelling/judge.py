@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse, special
 
 from autoset import cores
+from autoset.arrays.matrices import gather, one_hot, scale_rows, scatter, shares
 from autoset.config.labels import LabelsConfig
 from autoset.labelling import trust
 from autoset.labelling.cases import FOLDS, Cases, Verdicts
-from autoset.labelling.matrices import gather, one_hot, scale_rows, scatter, shares
 from autoset.labelling.scorer import Scorer, Scores
 from autoset.labelling.trust import Trust
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from autoset.arrays.matrices import one_hot, row_argmax
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.queries import normalise
 from autoset.labelling import spelling
 from autoset.labelling.cases import Cases
 from autoset.labelling.concepts import DESCRIBES, Concepts
 from autoset.labelling.looks import Looks
-from autoset.labelling.matrices import one_hot, row_argmax
 from autoset.labelling.vocabulary import Vocabulary, as_terms, spelled, split
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from autoset.labelling.geometry import unit
-from autoset.labelling.matrices import cells, scale_rows
+from autoset.arrays.geometry import unit
+from autoset.arrays.matrices import cells, scale_rows
 
 
 class Looks:

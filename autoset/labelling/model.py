@@ -6,42 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from autoset.arrays import geometry
 from autoset.config.labels import LabelsConfig
 from autoset.config.network import NetworkConfig
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
-from autoset.labelling import concepts, geometry, judge, lexicon, paper
+from autoset.labelling import concepts, judge, lexicon, paper
 from autoset.labelling.judge import Judge
 from autoset.labelling.lexicon import Batch, Lexicon
 from autoset.labelling.looks import Looks
+from autoset.labelling.space import Space
 from autoset.labelling.vocabulary import spelled
 from autoset.models import bow
 from autoset.models.text import embed_texts
 
 _MOST_MEANINGS = 5000
-
-
-@dataclass(frozen=True)
-class Space:
-    """The network's space, in which cosines compare terms with terms and terms with images."""
-
-    mean: np.ndarray
-    tower: np.ndarray
-    vectors: np.ndarray
-    """A row per term."""
-    spread: np.ndarray
-    meanings: np.ndarray
-    """Common terms' sentence-transformers vectors, through which words that the log lacks find a place."""
-    images: np.ndarray
-    """How many of the sample's images were clicked under each term."""
-
-    def place(self, features: np.ndarray) -> np.ndarray:
-        """Images as unit vectors, from their features."""
-        return geometry.unit((features - self.mean) @ self.tower)
-
-    def among_terms(self, vectors: np.ndarray) -> np.ndarray:
-        """Term vectors as unit vectors for word-to-word similarity."""
-        return geometry.unit(vectors @ self.spread)
 
 
 @dataclass(frozen=True)

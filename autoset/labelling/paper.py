@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autoset.labelling import geometry
+from autoset.arrays import geometry
+from autoset.arrays.matrices import top_columns
 from autoset.labelling.cases import Cases, Verdicts
 from autoset.labelling.concepts import Concepts
-from autoset.labelling.matrices import top_columns
 
 
 def expand(listed: Concepts, vectors: np.ndarray, threshold: float) -> Concepts:

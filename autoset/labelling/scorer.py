@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
+from autoset.arrays import geometry
+from autoset.arrays.matrices import gather, scatter, shares, top_columns
 from autoset.config.labels import LabelsConfig
-from autoset.labelling import geometry
 from autoset.labelling.cases import Cases
-from autoset.labelling.matrices import gather, scatter, shares, top_columns
 
 _CLICKED, _NEAREST, _NEIGHBOURS = 4, 6, 10
 _SHARPNESS = 25

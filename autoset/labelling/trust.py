@@ -13,8 +13,8 @@ from scipy import optimize
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
+from autoset.arrays.matrices import gather, shares
 from autoset.labelling.cases import Cases
-from autoset.labelling.matrices import gather, shares
 from autoset.labelling.scorer import Scores
 
 _USUAL = torch.tensor([1.0, 0.5, 2.0, 0.0, 0.0, 0.0, 4.0, 1.0])

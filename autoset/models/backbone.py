@@ -58,16 +58,6 @@ def squeezed(image: Image.Image, size: int) -> Image.Image:
     return image.resize((size, size), Image.Resampling.BICUBIC)
 
 
-class _Dinov2(dinov2.Dinov2):
-    def with_cells(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        x = self._tokens(pixels)
-        for block in self.blocks[:-1]:
-            x = block(x, last=False)
-        token = self.blocks[-1](x, last=True)[:, 0].float()
-        cells = x[:, 1:].unflatten(1, (self.grid, self.grid))
-        return functional.layer_norm(token, token.shape[-1:], *self.norm), cells
-
-
 class Backbone:
     """Safe to call from several threads at once."""
 
@@ -76,12 +66,12 @@ class Backbone:
         self.size, self.dtype = size_of(config), choose_dtype(config)
         self._normalise = normaliser(hub.settings(config.model, "preprocessor_config.json"))
         floats = getattr(torch, _fastest_float() if self.dtype == "int8" else self.dtype)
-        self._network: _Dinov2 | Pretrained
+        self._network: dinov2.Dinov2 | Pretrained
         if _has_fast_path(config.model):
             samples = None
             if self.dtype == "int8":
                 samples = self._normalise(torch.from_numpy(int8.scale_pictures(self.size)))
-            self._network = _Dinov2(hub.folder(config.model), spec, self.size, floats, samples)
+            self._network = dinov2.Dinov2(hub.folder(config.model), spec, self.size, floats, samples)
         else:
             self._network = Pretrained(config.model, floats).to(DEVICE)
 

@@ -112,10 +112,16 @@ class Dinov2:
             block.cast(dtype)
 
     def __call__(self, pixels: Tensor) -> Tensor:
+        return self.with_cells(pixels)[0]
+
+    def with_cells(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Also the next-to-last layer, as (batch, rows, columns, filters)."""
         x = self._tokens(pixels)
-        for block in self.blocks:
-            x = block(x, last=block is self.blocks[-1])
-        return functional.layer_norm(x[:, 0].float(), x.shape[-1:], *self.norm)
+        for block in self.blocks[:-1]:
+            x = block(x, last=False)
+        token = self.blocks[-1](x, last=True)[:, 0].float()
+        cells = x[:, 1:].unflatten(1, (self.grid, self.grid))
+        return functional.layer_norm(token, token.shape[-1:], *self.norm), cells
 
     def _tokens(self, pixels: Tensor) -> Tensor:
         side = self.grid * self.patch

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from autoset.labelling import geometry
+from autoset.arrays import geometry
 from autoset.models.backbone import DEVICE
 from autoset.models.zsl.task import Examples
 

@@ -13,7 +13,7 @@ from sklearn.cluster import spectral_clustering
 from torch import Tensor
 from torch.nn import functional
 
-from autoset.labelling import geometry
+from autoset.arrays import geometry
 
 WHOLE = torch.tensor([0.0, 0.0, 1.0, 1.0])
 NEARNESS = 2.0

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset.labelling import geometry
-from autoset.pipeline import columns
-from autoset.pipeline.hashing import draw, shard_of
+from autoset.arrays import columns, geometry
+from autoset.arrays.hashing import draw, shard_of
 from autoset.pipeline.stage import Receipt, Stage, Task
 
 _OFFERED = pa.schema(

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from autoset.arrays.hashing import Column, draw
 from autoset.inputs.classes import ClassSpec
 from autoset.labelling import lexicon
 from autoset.pipeline import records
-from autoset.pipeline.hashing import Column, draw
 from autoset.pipeline.stage import Receipt, Stage, Task
 
 _SURVEY_ROWS = 3_000_000

@@ -1,6 +1,5 @@
 """Decide: for every image in the log, a label and a split, or the reason why it has none."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,35 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset.arrays import columns
+from autoset.arrays.hashing import Column, draw
 from autoset.config.images import ImagesConfig
 from autoset.inputs import images
 from autoset.inputs.images.decoding import not_an_image
-from autoset.pipeline import caps, columns, pictures
-from autoset.pipeline.hashing import Column, digest, draw
+from autoset.pipeline import caps, pictures
+from autoset.pipeline.layout import safe_name
 from autoset.pipeline.merge import COPIES
 from autoset.pipeline.pictures import Pictures
 from autoset.pipeline.stage import Receipt, Stage, Task
-
-SPLITS = ("train", "val", "test")
-MANIFEST = (
-    "image_id",
-    "label",
-    "label_id",
-    "split",
-    "confidence",
-    "path",
-    "origin",
-    "width",
-    "height",
-    "group",
-    "extra",
-    "source",
-    "source_offset",
-    "source_length",
-    "source_codec",
-)
-REJECTS = ("image_id", "reason", "detail")
-_PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w([\w .,+&'()-]{0,58}[\w)])?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,13 +32,6 @@ class Policy:
     export: bool
     work: str
     images: ImagesConfig
-
-
-def safe_name(text: str, mixed_case: bool = False) -> str:
-    """`text` as a file name on any system. If it has to change, a digest keeps it distinct."""
-    if _PLAIN.fullmatch(text) and (mixed_case or (text.isascii() and text == text.lower())):
-        return text
-    return f"{re.sub(r'[^0-9A-Za-z]+', '_', text)[-40:].strip('_')}~{digest(text.encode())[:12]}"
 
 
 def decide(

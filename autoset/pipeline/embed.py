@@ -6,15 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset.arrays import columns
+from autoset.arrays.hashing import shard_of, table_digest
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.errors import UserError
 from autoset.inputs import images
 from autoset.labelling import copies
 from autoset.labelling.confidence import is_doubtful
-from autoset.pipeline import columns, records, store
+from autoset.pipeline import records, store
 from autoset.pipeline.choose import Choice
-from autoset.pipeline.hashing import shard_of, table_digest
 from autoset.pipeline.stage import Receipt, Stage, Task
 
 KEYS = pa.schema(

@@ -13,10 +13,9 @@ import pyarrow.parquet as pq
 
 from autoset import storage
 from autoset.config.images import ImagesConfig
-from autoset.dataset import FORMAT
 from autoset.errors import UserError
 from autoset.inputs import images
-from autoset.pipeline.decide import MANIFEST, REJECTS
+from autoset.pipeline.layout import FORMAT, MANIFEST, REJECTS
 from autoset.pipeline.runner import Runner
 from autoset.pipeline.stage import Receipt, Stage, Task
 from autoset.pipeline.work import prepare_work

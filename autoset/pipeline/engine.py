@@ -48,7 +48,8 @@ class Engine:
                     "hang if a worker dies. The default already uses every core."
                 )
             # DirectRunner would download Prism. In memory, this one uses threads and opens no port.
-            self._flags = [f"--direct_num_workers={cores.COUNT}", *flags, "--runner=FnApiRunner"]
+            # A lone worker would be the main thread, where Beam takes Ctrl-C for a failed task.
+            self._flags = [f"--direct_num_workers={max(cores.COUNT, 2)}", *flags, "--runner=FnApiRunner"]
         elif kind == "dask":
             if not given.keys() & {"address", "scheduler_file"}:
                 raise UserError(

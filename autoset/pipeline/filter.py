@@ -4,11 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset.arrays import columns
+from autoset.arrays.matrices import row_argmax
 from autoset.labelling.cases import Verdicts
 from autoset.labelling.confidence import histogram_of, rounded
 from autoset.labelling.lexicon import Lexicon
-from autoset.labelling.matrices import row_argmax
-from autoset.pipeline import columns, pictures, records
+from autoset.pipeline import pictures, records
 from autoset.pipeline.pictures import Marks, Pictures
 from autoset.pipeline.stage import Receipt, Stage, Task
 

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset.arrays import columns
+from autoset.arrays.hashing import digest, shard_of, table_digest
 from autoset.config.images import ImagesConfig
 from autoset.errors import UserError
 from autoset.inputs import embeddings, images, logs
 from autoset.inputs.queries import normalise
-from autoset.pipeline import columns
-from autoset.pipeline.hashing import digest, shard_of, table_digest
 from autoset.pipeline.stage import Receipt, Stage, Task
 
 CLICKS = pa.schema({"image_id": pa.string(), "query": pa.string(), "clicks": pa.int64()})

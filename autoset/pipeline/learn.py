@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset.arrays import columns
 from autoset.config.labels import LabelsConfig
 from autoset.config.network import NetworkConfig
 from autoset.inputs.classes import ClassSpec
 from autoset.labelling import model
-from autoset.pipeline import columns, pictures, records
+from autoset.pipeline import pictures, records
 from autoset.pipeline.choose import Choice, surveyed_shards
 from autoset.pipeline.pictures import Marks, Pictures
 from autoset.pipeline.stage import Receipt, Stage, Task

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset.arrays import columns
+from autoset.arrays.hashing import shard_of
 from autoset.labelling import copies
-from autoset.pipeline import columns
 from autoset.pipeline.embed import KEYS
-from autoset.pipeline.hashing import shard_of
 from autoset.pipeline.ingest import CLICKS
 from autoset.pipeline.stage import Receipt, Stage, Task
 
@@ -17,24 +17,27 @@ COPIES = pa.schema({"image_id": pa.string(), "original": pa.string()})
 
 
 def find_copies(task: Task, shard: int, embedded: Stage, from_features: bool) -> Receipt:
-    """Write `links`, in which rows 2n and 2n + 1 are copies of each other."""
+    """Write `links`, in which row 2n is a copy of row 2n + 1."""
     table = embedded.received(shard, KEYS).sort_by("image_id")
     links = np.zeros((0, 2), int)
     if len(table):
         links = copies.pairs(
             table["key"].to_numpy(), columns.to_matrix(table["signature"], np.int8), from_features
         )
-    task.write("links", table.select(["image_id", "pixels"]).take(links.ravel()))
+    task.write("links", _to_originals(table.select(["image_id", "pixels"]).take(links.ravel())))
     return {}
 
 
 def group_copies(task: Task, found: Stage, marked: Sequence[str]) -> Receipt:
     """Send each copy's original to the copy's shard. Memory follows the number of copies."""
-    ends = pa.concat_tables(found.read(shard, "links") for shard in range(len(found)))
-    ranked = ends.group_by("image_id", use_threads=False).aggregate([("pixels", "max")])
-    ids = ranked.sort_by([("pixels_max", "descending"), ("image_id", "ascending")])["image_id"]
-    first = copies.originals(columns.rows_of(ends["image_id"], ids).reshape(-1, 2), len(ids))
-    table = pa.table([ids, ids.take(first)], schema=COPIES).filter(first != np.arange(len(ids)))
+    held: list[pa.Table] = []
+    for shard in range(len(found)):
+        held.append(found.read(shard, "links"))
+        # Several shards find the same link. Merging only when the pile has doubled keeps the work linear.
+        if sum(map(len, held)) > 2 * len(held[0]):
+            held = [_to_originals(pa.concat_tables(held))]
+    ids = _to_originals(pa.concat_tables(held))["image_id"]
+    table = pa.table([ids[::2], ids[1::2]], schema=COPIES)
     task.send(0, table, shard_of(table["image_id"], len(found)), len(found))
     moved = table.filter(pc.is_in(table["image_id"], pa.array(marked, pa.string())))
     return {"pieces": 1, "copies": len(table), "marked": dict(zip(*moved.to_pydict().values(), strict=True))}
@@ -50,3 +53,16 @@ def pool_clicks(task: Task, shard: int, joined: Stage, grouped: Stage) -> Receip
     ).drop_null()
     task.send(0, moved, shard_of(moved["image_id"], len(joined)), len(joined))
     return {"pieces": 1}
+
+
+def _to_originals(links: pa.Table) -> pa.Table:
+    """The same sets of copies with the fewest links: one from each copy to the largest image of its set."""
+    ranked = links.group_by("image_id", use_threads=False).aggregate([("pixels", "max")])
+    ranked = ranked.rename_columns(links.column_names).sort_by(
+        [("pixels", "descending"), ("image_id", "ascending")]
+    )
+    first = copies.originals(
+        columns.rows_of(links["image_id"], ranked["image_id"]).reshape(-1, 2), len(ranked)
+    )
+    rows = np.flatnonzero(first != np.arange(len(ranked)))
+    return ranked.take(np.c_[rows, first[rows]].ravel())

@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from autoset.labelling import geometry
+from autoset.arrays import columns, geometry
+from autoset.arrays.hashing import draw
 from autoset.labelling.cases import FOLDS
 from autoset.labelling.lexicon import Batch
-from autoset.pipeline import columns
-from autoset.pipeline.hashing import draw
 from autoset.pipeline.ingest import CLICKS, sum_clicks
 from autoset.pipeline.merge import COPIES
 from autoset.pipeline.stage import Stage

@@ -1,7 +1,9 @@
 """The order of the stages. Beam has no loops, so a build is a short sequence of jobs."""
 
 import os
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from autoset import storage
@@ -20,6 +22,7 @@ from autoset.pipeline.filter import filter_images
 from autoset.pipeline.pictures import Marks, Pictures
 from autoset.pipeline.runner import Runner
 from autoset.pipeline.stage import Stage
+from autoset.pipeline.work import prepare_work
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,25 @@ class Recipe:
     specs: Sequence[ClassSpec]
     marks: Marks
     config: Config
+
+    @classmethod
+    @contextmanager
+    def without_classes(
+        cls,
+        log: storage.AnyPath | Sequence[storage.AnyPath],
+        source: storage.AnyPath | None,
+        features: storage.AnyPath | None,
+        work: storage.AnyPath | None,
+        config: Config,
+        beam_options: Sequence[str] = (),
+    ) -> Iterator["Recipe"]:
+        """For reading a log without building a dataset. Without `work`, nothing is kept afterwards."""
+        with tempfile.TemporaryDirectory(prefix="autoset-") as scratch:
+            paths = storage.several([*storage.several(log), source, features])
+            runner = Runner(storage.absolute(work or scratch), beam_options, paths)
+            sources = Sources.plan(log, source, features, config)
+            prepare_work(runner.work)
+            yield cls(runner, sources, [], [], config)
 
     def learn(self, under: str | None = None) -> Learned:
         """Ingest, embed, merge copies, and learn the network and the queries.

@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 from functools import lru_cache
+from importlib import import_module
 from threading import Lock
 from typing import Any
 
@@ -12,18 +13,18 @@ from scipy import sparse
 
 from autoset import storage
 from autoset.config.labels import LabelsConfig
-from autoset.labelling.cases import Cases
-from autoset.labelling.concepts import Concepts
-from autoset.labelling.judge import Judge
-from autoset.labelling.lexicon import Lexicon
-from autoset.labelling.model import Space
-from autoset.labelling.paper import CosineRule
-from autoset.labelling.trust import Trust
-from autoset.labelling.vocabulary import Vocabulary
 
-_KINDS = {
-    kind.__name__: kind for kind in (Cases, Concepts, CosineRule, Judge, Lexicon, Space, Trust, Vocabulary)
+_MODULES = {
+    "Cases": "cases",
+    "Concepts": "concepts",
+    "CosineRule": "paper",
+    "Judge": "judge",
+    "Lexicon": "lexicon",
+    "Space": "space",
+    "Trust": "trust",
+    "Vocabulary": "vocabulary",
 }
+"""The only classes that a record may name. Each is imported when met, since some load torch."""
 _loading = Lock()
 
 
@@ -66,6 +67,6 @@ def _load(path: str, version: int | None) -> Any:
             case "config":
                 return LabelsConfig(**fields)
             case kind:
-                return _KINDS[kind](**fields)
+                return getattr(import_module(f"autoset.labelling.{_MODULES[kind]}"), kind)(**fields)
 
     return json.loads(tree.tobytes(), object_hook=rich)

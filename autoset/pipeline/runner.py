@@ -9,9 +9,9 @@ from importlib.metadata import version
 from typing import Any
 
 from autoset import cores, progress, storage
+from autoset.arrays.hashing import digest
 from autoset.errors import DryRun, UserError
 from autoset.pipeline.engine import Engine
-from autoset.pipeline.hashing import digest
 from autoset.pipeline.stage import FORMAT, Receipt, Stage, Task, read_receipts
 
 Step = Callable[..., Receipt]

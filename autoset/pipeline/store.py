@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset import cores, storage
+from autoset.arrays import columns
+from autoset.arrays.hashing import digest, draw
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.inputs import images
 from autoset.labelling.copies import signatures
 from autoset.models import hub
 from autoset.models.backbone import Backbone, choose_dtype
-from autoset.pipeline import columns
-from autoset.pipeline.hashing import digest, draw
 
 FORMAT = 1
 """Of the stored features. It is apart from that of the stages, because these cost far more to make again."""

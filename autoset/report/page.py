@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from autoset import storage
+from autoset.arrays.hashing import digest
 from autoset.dataset import BuiltDataset
 from autoset.inputs import marks as mark_files
 from autoset.inputs.marks import Mark
-from autoset.pipeline.hashing import digest
 from autoset.report import glossary, thumbnails
 from autoset.report.selection import Selection, with_subjects
 from autoset.report.tallies import Tallies, ranked

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset.arrays import columns
+from autoset.arrays.hashing import digest, draw
 from autoset.inputs.marks import Mark
-from autoset.pipeline import columns
-from autoset.pipeline.hashing import digest, draw
 
 AUDIT_SIZE = 200
 """Enough to place a precision near 95% within about three points."""

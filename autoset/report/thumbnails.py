@@ -35,8 +35,6 @@ def sources(dataset: BuiltDataset, rows: pa.Table, linked: bool) -> list[str | N
 
 
 def _thumbnail(data: bytes | images.Unreadable, side: int, config: ImagesConfig) -> str | None:
-    if isinstance(data, images.Unreadable):
-        return None
     try:
         image = images.decode(data, side, config).image
     except images.Unreadable:

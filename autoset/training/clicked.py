@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from autoset.arrays import columns
+from autoset.arrays.hashing import draw
 from autoset.config import Config
 from autoset.errors import UserError
 from autoset.inputs import images
 from autoset.labelling.lexicon import count_words
 from autoset.labelling.vocabulary import Vocabulary
 from autoset.models import bow
-from autoset.pipeline import columns
-from autoset.pipeline.hashing import draw
 from autoset.pipeline.stage import Stage
 from autoset.training import pixels
 

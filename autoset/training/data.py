@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 
 from autoset import photos, storage
+from autoset.arrays.hashing import draw
 from autoset.config import Config
 from autoset.config.backbone import BackboneConfig
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError
 from autoset.inputs.images import Unreadable
 from autoset.models.zsl.task import Examples
-from autoset.pipeline.hashing import draw
 
 FEWEST_TO_VALIDATE = 20
 """If the validation split has fewer images than this, or than there are classes, every fifth joins it."""

@@ -1,6 +1,5 @@
 """`autoset tower`: a backbone trained from pixels on clicks alone."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -19,9 +18,7 @@ from autoset.models.backbone import DEVICE, normaliser
 from autoset.models.descent import descend, random_views, seeded
 from autoset.models.text import quiet_transformers
 from autoset.models.tower import Tower
-from autoset.pipeline.recipe import Recipe, Sources
-from autoset.pipeline.runner import Runner
-from autoset.pipeline.work import prepare_work
+from autoset.pipeline.recipe import Recipe
 from autoset.training import clicked
 from autoset.training.clicked import Clicked
 
@@ -47,11 +44,9 @@ def train_tower(
     """
     started, resolved = time.process_time(), load(config, settings)
     out = run_folder.check(out, KIND, local=True)
-    sources = Sources.plan(log, images, None, resolved)
-    with tempfile.TemporaryDirectory(prefix="autoset-") as scratch:
-        prepare_work(work := storage.absolute(work or scratch))
-        rows, joined = Recipe(Runner(work, ()), sources, [], [], resolved).ingest()
-        data = clicked.read(joined, work, resolved)
+    with Recipe.without_classes(log, images, None, work, resolved) as recipe:
+        rows, joined = recipe.ingest()
+        data = clicked.read(joined, recipe.runner.work, resolved)
         counts = {**data.counts, "unreadable_rows": sum(rows.total("unreadable").values())}
     run_folder.begin(out, KIND)
     tower, features = _train(data, resolved.tower)

@@ -19,7 +19,7 @@ from processes import command
 from autoset.config.images import ImagesConfig
 from autoset.dataset import BuiltDataset
 from autoset.errors import UserError
-from autoset.inputs.text import MAX_LINE
+from autoset.storage.text import MAX_LINE
 
 
 def assert_unfinished(out):
@@ -48,7 +48,8 @@ def test_killed_again_and_again_it_ends_as_an_unbroken_run(small, unbroken, out,
 def test_an_interrupted_rebuild_leaves_no_mix_of_two_datasets(small, out, jobs):
     small.build(out)
     arguments = [*small.command(out), "--set", "test_share=0.5"]
-    assert processes.run(processes.interrupted, "out/images/", 5, signal.SIGINT, command, arguments) == 130
+    interruption = processes.interrupted, "out/images/", 5, signal.SIGINT
+    assert processes.run(*interruption, processes.on_one_core, command, arguments) == 130
     assert_unfinished(out)
     small.build(out, {"test_share": 0})
     outputs.assert_whole(out, small)

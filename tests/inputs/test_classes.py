@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autoset.errors import UserError
-from autoset.inputs import classes, text
+from autoset.inputs import classes
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.queries import normalise_one
+from autoset.storage import text
 
 
 def read(tmp_path, name, content, encoding="utf-8"):

@@ -17,9 +17,10 @@ from hypothesis import strategies as st
 
 from autoset.config.log import LogConfig
 from autoset.errors import UserError
-from autoset.inputs import logs, text
+from autoset.inputs import logs
 from autoset.inputs.logs.clicks import count
 from autoset.inputs.tables import read_table
+from autoset.storage import text
 
 HEADER = ("image_id", "query", "clicks")
 ROWS = [

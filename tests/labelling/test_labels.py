@@ -234,3 +234,18 @@ def test_asking_for_precision_trades_recall_for_it(scene):
     assert strict[0] >= 0.98 > usual[0]
     assert 20 < strict[1] < usual[1]
     assert strict[2] >= 0.99
+
+
+@pytest.mark.parametrize("shards", [1, 8])
+def test_many_copies_become_one_picture_however_they_are_sharded(tmp_path, tiny_models, monkeypatch, shards):
+    monkeypatch.setattr("autoset.pipeline.ingest.count_shards", lambda chunks: shards)
+    scene = Scene(tmp_path, tiny_models)
+    for thing in "dog", "horse":
+        scene.add(thing, thing, [thing], 30)
+    originals = {f"z {n}.{copy}": f"dog/{n}" for n in range(10) for copy in range(4 * n)}
+    for name, original in originals.items():
+        scene.images[name] = scene.images[original]
+        scene.rows.append((name, "dog", 1))
+    assert scene.build(["dog", "horse"]).kept("dog") == 30
+    rejects = pd.read_parquet(tmp_path / "out/rejects.parquet")
+    assert dict(zip(rejects.image_id, rejects.detail, strict=True)) == originals

@@ -12,9 +12,10 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageEnhance
 from scipy import sparse
 
-from autoset.labelling import confidence, copies, geometry, matrices, spelling
+from autoset.arrays import geometry, matrices
+from autoset.arrays.hashing import draw, shard_of
+from autoset.labelling import confidence, copies, spelling
 from autoset.labelling.vocabulary import Vocabulary
-from autoset.pipeline.hashing import draw, shard_of
 
 small_tables = arrays(np.float32, (6, 5), elements=st.sampled_from([0.0, 0.0, 1.0, 2.0, 3.5]))
 phrases = st.lists(st.sampled_from(["hot", "dog", "red", "fox"]), min_size=1, max_size=4).map(" ".join)

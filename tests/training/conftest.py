@@ -2,16 +2,6 @@ import shutil
 
 import pytest
 import worlds
-from typer.testing import CliRunner
-
-from autoset.cli import app
-
-
-@pytest.fixture
-def command():
-    return lambda *arguments: (
-        CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
-    )
 
 
 @pytest.fixture

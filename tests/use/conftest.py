@@ -7,10 +7,8 @@ import pyarrow as pa
 import pytest
 import worlds
 from PIL import Image
-from typer.testing import CliRunner
 
-from autoset.cli import app
-from autoset.pipeline.hashing import draw
+from autoset.arrays.hashing import draw
 
 os.environ["HF_DATASETS_OFFLINE"] = "1"
 
@@ -60,9 +58,3 @@ def sharded(tmp_path_factory, world):
 def photos(tmp_path_factory):
     """Six new photos of each thing in `world`, as <class>/<image>."""
     return worlds.write_photos(tmp_path_factory.mktemp("photos"), 6)
-
-
-@pytest.fixture
-def run():
-    """The standard output of a command."""
-    return lambda *words: CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False).stdout

@@ -13,10 +13,10 @@ from PIL import Image
 
 import autoset
 from autoset import UserError, config
+from autoset.arrays.sampling import per_class
 from autoset.evaluation import diversity, transfer
 from autoset.evaluation.classifier import Labelled, accuracy
 from autoset.inputs import classes
-from autoset.sampling import per_class
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def truth(world, tmp_path_factory):
     return path
 
 
-def test_truth_gives_precision_and_recall_over_all_shards(sharded, world, truth, photos, run):
+def test_truth_gives_precision_and_recall_over_all_shards(sharded, world, truth, photos, command):
     result = autoset.evaluate(sharded, truth=truth, test=photos)
     assert (result.truth.precision, result.truth.recall) == pytest.approx(world.score(sharded))
     assert result.truth.counts["truth_of_unlisted_class"] == 80
@@ -37,7 +37,9 @@ def test_truth_gives_precision_and_recall_over_all_shards(sharded, world, truth,
     assert result.cleaning.train_images["raw"] != result.cleaning.train_images["cleaned"]
     assert list(result.diversity["this dataset"]) == world.classes
     assert f"precision {result.truth.precision:.1%}" in str(result)
-    assert json.loads(run("evaluate", sharded, "--truth", truth, "--json"))["truth"]["f1"] == result.truth.f1
+    assert (
+        json.loads(command("evaluate", sharded, "--truth", truth, "--json"))["truth"]["f1"] == result.truth.f1
+    )
 
 
 def test_a_partial_truth_file_counts_copies_once_and_the_rest_aside(built, tmp_path):
@@ -66,10 +68,10 @@ def test_bad_truth_says_what_to_change(built, tmp_path, content, message):
         autoset.evaluate(built, truth=tmp_path / "truth.csv")
 
 
-def test_only_audited_marks_measure_precision(built, tmp_path, run):
+def test_only_audited_marks_measure_precision(built, tmp_path, command):
     rows = [f"img{n:03},plum,{'right' if n < 8 else 'wrong'},{n < 10}\n" for n in range(15)]
     (marks := tmp_path / "marks.csv").write_text("".join(["image_id,label,mark,audit\n", *rows]))
-    assert "precision 80.0%, 8 of 10 right, 95% interval 49.0% to 94.3%" in run(
+    assert "precision 80.0%, 8 of 10 right, 95% interval 49.0% to 94.3%" in command(
         "evaluate", built, "--marks", marks
     )
     marks.write_text("image_id,label,mark\nimg000,plum,wrong\n")

@@ -99,7 +99,7 @@ def test_scipy_and_autoset_read_xlsa17(awkward, exported):
     assert len(xlsa.read(str(exported / "xlsa17"), None, "").train) == len(at["trainval"])
 
 
-def test_xlsa17_takes_unseen_classes_attributes_and_a_backbone(built, world, tmp_path, monkeypatch, run):
+def test_xlsa17_takes_unseen_classes_attributes_and_a_backbone(built, world, tmp_path, monkeypatch, command):
     monkeypatch.setattr(xlsa17, "MOST_NUMBERS", 128 * 4 * 5)
     (tmp_path / "unseen.txt").write_text("Plum\n")
     (tmp_path / "att.csv").write_text(
@@ -114,7 +114,7 @@ def test_xlsa17_takes_unseen_classes_attributes_and_a_backbone(built, world, tmp
         "backbone.size=56",
     )
     dataset = shutil.copytree(built, tmp_path / "dataset")
-    assert "left out" in run("export", dataset, "--format", "xlsa17", "--out", tmp_path / "out", *options)
+    assert "left out" in command("export", dataset, "--format", "xlsa17", "--out", tmp_path / "out", *options)
     images, splits = (scipy.io.loadmat(tmp_path / "out" / name) for name in (xlsa.FEATURES, xlsa.SPLITS))
     assert set(images["labels"][splits["test_unseen_loc"] - 1].ravel()) == {4}
     assert splits["original_att"].tolist() == [[0, 1, 2, 3], [1, 1, 1, 1]]

@@ -22,7 +22,7 @@ def test_search_finds_a_class_through_typos(built, world, text):
     assert all((built / hit.path).exists() for hit in hits)
 
 
-def test_search_merges_shards_and_reaches_dropped_images_on_request(sharded, world, run):
+def test_search_merges_shards_and_reaches_dropped_images_on_request(sharded, world, command):
     every = autoset.search(sharded, "lemon", top=10_000)
     assert sorted(hit.image_id for hit in every) == sorted(
         pd.read_parquet(sharded / "manifest.parquet").image_id
@@ -32,7 +32,7 @@ def test_search_merges_shards_and_reaches_dropped_images_on_request(sharded, wor
         hit.image_id for hit in every[:7]
     ]
     lines = [
-        line.split("\t") for line in run("search", sharded, "mint", "--dropped", "--top", 5).splitlines()
+        line.split("\t") for line in command("search", sharded, "mint", "--dropped", "--top", 5).splitlines()
     ]
     assert [(world.truth[line[1]], line[2]) for line in lines] == [("mint", "(dropped)")] * 5
     with pytest.raises(UserError, match="no letters"):
@@ -56,7 +56,7 @@ def test_ties_score_the_mean_of_their_orders_and_no_order_beats_the_perfect_one(
     assert measure(relevance, relevance) == pytest.approx(max(orders))
 
 
-def test_rank_reads_the_msr_bing_layout(built, world, photos, tmp_path, run):
+def test_rank_reads_the_msr_bing_layout(built, world, photos, tmp_path, command):
     files = {f"k/{n}+.=": path for n, path in enumerate(sorted(photos.glob("*/*")))}
     lines = (f"{key}\t{base64.b64encode(path.read_bytes()).decode()}\n" for key, path in files.items())
     (tmp_path / "DevSetImage.tsv").write_text("".join(lines))
@@ -74,7 +74,7 @@ def test_rank_reads_the_msr_bing_layout(built, world, photos, tmp_path, run):
         > 0.95 * ranking.dcg["perfect"]
         > ranking.dcg["random"]
     )
-    printed = run("rank", *arguments, "--images", tmp_path / "DevSetImage.tsv")
+    printed = command("rank", *arguments, "--images", tmp_path / "DevSetImage.tsv")
     assert f"{ranking.dcg['random']:.4f}  random" in printed
     assert "missing or unreadable: 1 pairs" in printed
     with pytest.raises(UserError, match="Check --images"):
@@ -87,9 +87,9 @@ def test_rank_keeps_queries_without_words_in_the_mean(sharded, tmp_path):
     assert measured["autoset"] == measured["random"] < measured["perfect"]
 
 
-def test_unjudged_pairs_are_printed_as_safe_csv(built, photos, tmp_path, run):
+def test_unjudged_pairs_are_printed_as_safe_csv(built, photos, tmp_path, command):
     (pairs := tmp_path / "pairs.csv").write_text("Image ID,Query\nplum/0,=plum\ncherry/0.png,=plum\n")
-    plum, cherry = csv.DictReader(io.StringIO(run("rank", built, pairs, "--images", photos)))
+    plum, cherry = csv.DictReader(io.StringIO(command("rank", built, pairs, "--images", photos)))
     assert plum["query"] == "'=plum"
     assert float(plum["score"]) > float(cherry["score"])
 

@@ -8,9 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 from PIL import Image
-from typer.testing import CliRunner
 
-from autoset.cli import app
 from autoset.errors import UserError
 from autoset.prediction import predict
 from autoset.zsl import compare
@@ -18,18 +16,10 @@ from autoset.zsl.train import zsl_train
 
 
 @pytest.fixture
-def autoset(small, tmp_path):
+def autoset(command, small, tmp_path):
     config = tmp_path / "small.yaml"
     config.write_text(yaml.safe_dump(small))
-
-    def run(*arguments):
-        return (
-            CliRunner()
-            .invoke(app, [*map(str, arguments), "--config", str(config)], catch_exceptions=False)
-            .stdout
-        )
-
-    return run
+    return lambda *arguments: command(*arguments, "--config", config)
 
 
 @pytest.fixture

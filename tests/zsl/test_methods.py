@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-from autoset.cli import zsl as cli
 from autoset.config import load
 from autoset.models.zsl import METHODS
 from autoset.models.zsl.gmmn import discrepancy
@@ -68,10 +67,6 @@ def test_identical_images_and_classes_give_chance_and_no_crash(method, world, br
         tmp_path, features=lambda a: np.ones_like(a["features"]), att=lambda a: np.ones_like(a["att"])
     )
     assert trained(folder, brief, method=method)[1].metrics["zsl_accuracy"] == 25
-
-
-def test_the_help_lists_every_method():
-    assert cli.METHODS.split(", ") == list(METHODS)
 
 
 def test_discrepancy_is_within_classes():

@@ -58,8 +58,13 @@ def not_an_image(data: bytes) -> Unreadable:
     return Unreadable("not_an_image", f"not JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF; starts {data[:6]!r}")
 
 
-def decode(data: bytes, size: int, config: ImagesConfig) -> Decoded:
-    """The first frame, shrunk by a whole factor that leaves its shorter side at least `size`."""
+def decode(data: bytes | Unreadable, size: int, config: ImagesConfig) -> Decoded:
+    """The first frame, shrunk by a whole factor that leaves its shorter side at least `size`.
+
+    Raises Unreadable, also if `data` already is.
+    """
+    if isinstance(data, Unreadable):
+        raise data
     suffix = extension(data)
     if not suffix:
         raise not_an_image(data)

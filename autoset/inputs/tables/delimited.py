@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 
 from autoset.errors import UserError
-from autoset.inputs import text
 from autoset.inputs.tables.base import Hints, Rows, Span, Unreadable
 from autoset.inputs.tables.columns import key, name_columns
 from autoset.inputs.tables.lines import LineFile, head, joined
+from autoset.storage import text
 
 MAX_COLUMNS = 1000
 MAX_BREAKS = 1000

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset import storage
-from autoset.inputs import text
 from autoset.inputs.tables.base import Span, TableFile, Unreadable
+from autoset.storage import text
 
 UNDECODED = "not in the encoding"
 _WINDOW = 1 << 20

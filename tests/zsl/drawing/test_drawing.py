@@ -9,13 +9,11 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from autoset.cli import app
-from autoset.cli import zsl as cli
 from autoset.config import load
 from autoset.drawing.features import draw_features
 from autoset.drawing.text import draw_between, draw_text
 from autoset.errors import UserError
 from autoset.models.cnn_rnn import TextEncoder
-from autoset.models.zsl import PIXEL_METHODS
 from autoset.models.zsl.painter import Painter
 from autoset.zsl.compare import zsl_compare
 from autoset.zsl.run import Run
@@ -125,7 +123,6 @@ def test_methods_and_data_that_do_not_go_together_are_explained(tiles, benchmark
     train(tiles, tmp_path / "run", "ale", **{"zsl.ale.epochs": 1})
     with pytest.raises(UserError, match="neither generates nor rebuilds"):
         draw_features(tmp_path / "run", tiles.dataset, tmp_path / "out")
-    assert cli.PIXEL_METHODS.split(", ") == list(PIXEL_METHODS)
 
 
 @pytest.mark.parametrize("name, part", [("gan-int-cls", "gan"), ("sp-aen-pixels", "decoder")])

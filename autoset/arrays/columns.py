@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset.pipeline.hashing import Column
+from autoset.arrays.hashing import Column
 
 
 def from_matrix(matrix: np.ndarray) -> pa.Array:

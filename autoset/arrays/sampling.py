@@ -5,7 +5,7 @@ from functools import reduce
 
 import pyarrow as pa
 
-from autoset.pipeline.hashing import draw
+from autoset.arrays.hashing import draw
 
 
 def per_class(parts: Iterable[pa.Table], column: str, limit: int) -> pa.Table:

@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from autoset.errors import UserError
-from autoset.inputs import text
+from autoset.storage import text
 
 
 class _Strict(yaml.BaseLoader):

@@ -1,0 +1,1 @@
+"""Operations on arrays and tables that know nothing of clicks or images."""
