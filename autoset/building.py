@@ -15,8 +15,9 @@ from autoset.inputs import marks as mark_files
 from autoset.inputs.classes import ClassSpec
 from autoset.pipeline import emit
 from autoset.pipeline.layout import FORMAT
-from autoset.pipeline.recipe import Learned, Recipe, Sources
+from autoset.pipeline.recipe import Learned, Recipe
 from autoset.pipeline.runner import Runner
+from autoset.pipeline.sources import Sources
 from autoset.pipeline.stage import Stage
 from autoset.pipeline.work import prune_work
 from autoset.report import page
@@ -72,7 +73,7 @@ def build(
         filtered, closer = recipe.filter(learned)
         queries = learned.queries(resolved.rare_below)
         names = [*number, *(terms[0] if terms else _HIDDEN for terms in queries[len(specs) :])]
-        decided, cut = recipe.decide(learned, filtered, names)
+        decided, cut = recipe.decide(learned, recipe.consult(learned, filtered), names)
         kept, confidence = np.array(decided.total("kept")), np.array(decided.total("confidence"))
         counted = kept * (resolved.labels.rule != "paper")  # Its cosines estimate nothing.
         exported = int(kept.sum()) if resolved.export_images and recipe.sources.images else 0

@@ -1,4 +1,5 @@
-# Fewer wrong labels for more time: far more images get the second look, and labels are revised once more.
+# Fewer wrong labels for more time: far more images get the second look, and a vision-language model
+# (1.5 GB) gives its opinion of those still in doubt.
 labels:
   doubt: 0.03
-  rounds: 3
+  second_opinion: google/siglip2-base-patch16-224

@@ -22,6 +22,8 @@ class LabelsConfig(Section):
     With null, every image gets one look at backbone.size."""
     doubt: float = Field(0.1, ge=0, le=0.5)
     """An image is doubtful if its confidence is further than this from both 0 and 1."""
+    second_opinion: str | None = None
+    """A SigLIP model that compares the images still in doubt with their classes' names."""
     rounds: int = Field(2, ge=1, le=20)
     """How often the classes' looks are learned again from the labels so far."""
     neighbour_weight: float = Field(1.5, ge=0)

@@ -14,7 +14,7 @@ from autoset.labelling.cases import FOLDS, Cases, Verdicts
 from autoset.labelling.scorer import Scorer, Scores
 from autoset.labelling.trust import Trust
 
-_INDEPENDENCE = 0.7
+INDEPENDENCE = 0.7
 """Shrinks the log-odds, because a picture that misleads a person tends to mislead the backbone too."""
 
 
@@ -72,7 +72,7 @@ class Judge:
         second = np.where(shows_both, 1 - best, likely.argmax(1))
         return Verdicts(
             label=np.where(listed[rows, best], concepts[rows, best], -1),
-            confidence=special.expit(_INDEPENDENCE * special.logit(probability.clip(0, 1))),
+            confidence=special.expit(INDEPENDENCE * special.logit(probability.clip(0, 1))),
             similarity=scores.cosines[rows, best],
             other=np.where(shows_both | (likely[rows, second] > junk), concepts[rows, second], -1),
             shows_both=shows_both,

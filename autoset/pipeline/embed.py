@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset.arrays import columns
-from autoset.arrays.hashing import shard_of, table_digest
+from autoset.arrays.hashing import Column, shard_of, table_digest
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.errors import UserError
@@ -45,6 +45,11 @@ class Look:
         located = images.download(located, f"{self.work}/downloads", self.images)
         embedded = store.embed(located, self.work, self.backbone, self.images, task.advance)
         return columns.with_columns(located, **columns.by_name(embedded))
+
+    def again(self, task: Task, embedded: Stage, shard: int, rows: Column) -> pa.Table:
+        """The same for some `rows` of a shard that has been embedded in another way."""
+        table = embedded.read(shard, "embedded", ["image_id", "row", *images.LOCATION.names])
+        return self.at(task, table.take(columns.rows_of(rows, table["row"])))
 
 
 def embed(
@@ -89,8 +94,7 @@ def look_again(
     """Write `closer`, the `row` and `features` of each doubtful image."""
     verdicts = filtered.read(shard, "verdicts").filter(pc.field("veto").is_null())
     rows = verdicts["row"].filter(is_doubtful(verdicts["confidence"].to_numpy(), margin))
-    table = embedded.read(shard, "embedded", ["image_id", "row", *images.LOCATION.names])
-    table = look.at(task, table.take(columns.rows_of(rows, table["row"])))
+    table = look.again(task, embedded, shard, rows)
     task.write("closer", table.select(["row", "features"]).drop_null())
     return {"embedded": len(table)}
 

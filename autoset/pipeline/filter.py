@@ -1,4 +1,4 @@
-"""Filter: a label and a confidence for every picture. Where to cut is left to `emit`."""
+"""Filter: a label and a confidence for every picture. Where to cut is left to `decide`."""
 
 import numpy as np
 import pyarrow as pa
@@ -67,6 +67,9 @@ def filter_images(
         )
         parts.append(pa.table(list(values), schema=VERDICTS))
         task.advance(len(block))
-    verdicts = pa.concat_tables(parts)
+    return write_verdicts(task, pa.concat_tables(parts))
+
+
+def write_verdicts(task: Task, verdicts: pa.Table) -> Receipt:
     task.write("verdicts", verdicts)
     return {"histogram": histogram_of(verdicts.filter(verdicts["veto"].is_null())["confidence"].to_numpy())}

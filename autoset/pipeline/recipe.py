@@ -1,6 +1,5 @@
 """The order of the stages. Beam has no loops, so a build is a short sequence of jobs."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,52 +7,22 @@ from dataclasses import dataclass, replace
 
 from autoset import storage
 from autoset.config import Config
+from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
-from autoset.inputs import embeddings, images, logs
 from autoset.inputs.classes import ClassSpec
 from autoset.labelling.confidence import cut_for, doubt_for
 from autoset.labelling.judge import Judge
-from autoset.models import hub
-from autoset.pipeline import caps, ingest, learn, merge, records, store
+from autoset.models import hub, siglip
+from autoset.pipeline import caps, consult, ingest, learn, merge, records, store
 from autoset.pipeline.choose import Choice, survey
 from autoset.pipeline.decide import Policy, decide
 from autoset.pipeline.embed import Look, embed, look_again
 from autoset.pipeline.filter import filter_images
 from autoset.pipeline.pictures import Marks, Pictures
 from autoset.pipeline.runner import Runner
+from autoset.pipeline.sources import Sources
 from autoset.pipeline.stage import Stage
 from autoset.pipeline.work import prepare_work
-
-
-@dataclass(frozen=True)
-class Sources:
-    """The user's files, checked and cut into pieces of work."""
-
-    log: list[logs.Chunk]
-    images: Sequence[images.Part | logs.Chunk]
-    features: list[embeddings.Part]
-
-    @classmethod
-    def plan(
-        cls,
-        log: storage.AnyPath | Sequence[storage.AnyPath],
-        source: storage.AnyPath | None,
-        features: storage.AnyPath | None,
-        config: Config,
-    ) -> "Sources":
-        chunks = logs.plan(storage.several(log), config.log)
-        if not chunks:
-            raise UserError("The log has no rows.")
-        parts: Sequence[images.Part | logs.Chunk] = []
-        if source:
-            parts = images.plan(os.fspath(source), config.images)
-        elif not features:
-            parts = [chunk for chunk in chunks if chunk.layout.location]
-            if not parts:
-                raise UserError(
-                    "The log has no column of paths or URLs. Say where the images are with --images."
-                )
-        return cls(chunks, parts, embeddings.plan(features) if features else [])
 
 
 @dataclass(frozen=True)
@@ -86,6 +55,9 @@ class Recipe:
     specs: Sequence[ClassSpec]
     marks: Marks
     config: Config
+
+    def __post_init__(self) -> None:
+        _ = self.second_opinion  # A wrong model is reported before the long stages, not after them.
 
     @classmethod
     @contextmanager
@@ -152,11 +124,24 @@ class Recipe:
             source.embedded,
             filtered,
             margin,
-            self._look(self.config.backbone.size),
+            self._look(self.config.backbone),
             total=doubtful,
         )
         source = replace(source, closer=closer)
         return judge(source, self.runner.here(learn.learn_again, self._sample(source), learned.model)), closer
+
+    def consult(self, learned: Learned, filtered: Stage) -> Stage:
+        """The verdicts after the second opinion, if one is asked for."""
+        run, shards, doubt = self.runner, range(len(filtered)), self.config.labels.doubt
+        margin, doubtful = doubt_for(doubt, filtered.total("histogram"))
+        if not self.second_opinion or not doubtful:
+            return filtered
+        look = self._look(self.second_opinion)
+        named = run.here(consult.read_names, [spec.name for spec in self.specs], look, learned.model)
+        embedded, total = learned.source.embedded, doubtful + named.total("examples")
+        consulted = run.map(consult.consult, shards, embedded, filtered, named, margin, look, total=total)
+        weighed = run.here(consult.weigh, consulted, len(self.specs))
+        return run.map(consult.revise, shards, filtered, consulted, weighed)
 
     def decide(self, learned: Learned, filtered: Stage, names: Sequence[str]) -> tuple[Stage, float]:
         """Cut, cap and split. Returns the decisions and the cut."""
@@ -206,7 +191,8 @@ class Recipe:
 
     def _embed(self, joined: Stage, choice: Choice, model: Stage | None) -> tuple[Pictures, Marks]:
         run, shards, marked = self.runner, range(len(joined)), [mark[0] for mark in self.marks]
-        look = None if self.sources.features else self._look(self.first_size)
+        first = self.config.backbone.model_copy(update={"size": self.first_size})
+        look = None if self.sources.features else self._look(first)
         embedded = run.map(
             embed,
             shards,
@@ -239,8 +225,16 @@ class Recipe:
     def first_size(self) -> int:
         return min(self.config.labels.first_look or self.config.backbone.size, self.config.backbone.size)
 
-    def _look(self, size: int) -> Look:
-        backbone = self.config.backbone.model_copy(update={"size": size})
+    @property
+    def second_opinion(self) -> BackboneConfig | None:
+        labels = self.config.labels
+        if not (labels.second_opinion and labels.rule == "judge" and self.specs and self.sources.images):
+            return None
+        # int8 is for DINOv2 alone, and `auto` could differ between the launcher and its workers.
+        dtype = "float32" if self.config.backbone.dtype == "int8" else self.config.backbone.dtype
+        return siglip.backbone(labels.second_opinion).model_copy(update={"dtype": dtype})
+
+    def _look(self, backbone: BackboneConfig) -> Look:
         return Look(self.runner.work, backbone, self.config.images, store.variant(backbone))
 
 
