@@ -75,7 +75,7 @@ def build(
         names = [*number, *(terms[0] if terms else _HIDDEN for terms in queries[len(specs) :])]
         decided, cut = recipe.decide(learned, recipe.consult(learned, filtered), names)
         kept, confidence = np.array(decided.total("kept")), np.array(decided.total("confidence"))
-        counted = kept * (resolved.labels.rule != "paper")  # Its cosines estimate nothing.
+        counted = kept * recipe.can_estimate
         exported = int(kept.sum()) if resolved.export_images and recipe.sources.images else 0
         emit.emit_images(runner, out, decided, exported, resolved.images)
         stages = {"log": learned.log, "clicks": learned.source.joined, "embedded": learned.source.embedded}

@@ -16,7 +16,7 @@ class BuildResult:
     sizes: Mapping[str, int]
     """Kept images by class."""
     estimated_precision: float | None
-    """The share of labels that are expected to be right. None if nothing was kept, or by the paper's rule."""
+    """The share of labels expected to be right. None if none was kept, by the paper's rule, or on a tower."""
     run: Mapping[str, Any] = field(repr=False)
     """All of run.json."""
 

@@ -40,7 +40,6 @@ def test_a_mistake_is_one_line_and_status_2():
     ("settings", "message"),
     [
         ({"rounds": 3}, "Did you mean 'labels.rounds'"),
-        ({"precision": 0.9, "labels.rule": "paper"}, "cannot aim"),
         ({"precision": 99}, "precision=99.*less than 1"),
     ],
 )

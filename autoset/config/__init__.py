@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, ValidationError
 
 from autoset import storage
 from autoset.config.backbone import BackboneConfig
@@ -50,13 +50,6 @@ class Config(Section):
     zsl: ZslConfig = ZslConfig()
     text_encoder: TextEncoderConfig = TextEncoderConfig()
     drawing: DrawingConfig = DrawingConfig()
-
-    @field_validator("labels")
-    @classmethod
-    def _can_aim(cls, labels: LabelsConfig, earlier: ValidationInfo) -> LabelsConfig:
-        if labels.rule == "paper" and earlier.data.get("precision"):
-            raise UserError("The paper's rule cannot aim for a precision. Set min_confidence instead.")
-        return labels
 
 
 ConfigSource = Config | str | os.PathLike[str] | None

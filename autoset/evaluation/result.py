@@ -18,7 +18,7 @@ class Evaluation:
 
     sizes: dict[str, int]
     """Kept images by class."""
-    estimated_precision: float
+    estimated_precision: float | None
     audit: Audit | None
     truth: Accuracy | None
     diversity: dict[str, dict[str, int]]
@@ -39,7 +39,8 @@ class Evaluation:
         yield self._classes()
         if any(self.diversity.values()):
             yield f"Diversity: PNG bytes of the mean of {self.averaged} images. Fewer is more varied."
-        yield f"Estimated precision: {self.estimated_precision:.1%}."
+        if self.estimated_precision is not None:
+            yield f"Estimated precision: {self.estimated_precision:.1%}."
         if audit := self.audit:
             basis = f"{audit.right} of {audit.count} right, 95% interval {audit.low:.1%} to {audit.high:.1%}"
             yield f"By the audit: precision {audit.precision:.1%}, {basis}."

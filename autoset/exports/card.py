@@ -15,8 +15,8 @@ _TEXT = """\
 # {kept:,} images in {classes:,} classes
 
 autoset {version} mined these labels from a click log of {images:,} images. They are not checked by people, \
-except where `origin` is `marked`. The build estimates that {precision} of them are right. The test split \
-is labelled in the same way, so it shares the mistakes and the biases of the clicks.
+except where `origin` is `marked`. {estimate}The test split is \
+labelled in the same way, so it shares the mistakes and the biases of the clicks.
 
 The images keep their original bytes, with any metadata in them, and their owners' rights. \
 Add a licence before you share them.
@@ -56,14 +56,14 @@ def text(run: Mapping[str, Any], patterns: Mapping[str, str]) -> str:
         "tags": ["autoset"],
         "configs": [{"config_name": "default", "data_files": files}],
     }
-    counts = run["counts"]
+    counts, precision = run["counts"], _percent(run["estimated_precision"])
     return _TEXT.format(
         header=yaml.safe_dump(header, sort_keys=False),
         kept=counts["kept"],
         images=counts["images"],
         classes=len(run["classes"]),
         version=run["versions"]["autoset"],
-        precision=_percent(run["estimated_precision"]),
+        estimate=precision and f"The build estimates that {precision} of them are right. ",
         splits="\n".join(f"| {split} | {count:,} |" for split, count in counts["kept_by_split"].items()),
         table="\n".join(map(_class_row, run["classes"])),
     )

@@ -43,6 +43,10 @@ def choose_dtype(config: BackboneConfig) -> str:
     return "int8" if int8_works else _fastest_float()
 
 
+def is_tower(model: str) -> bool:
+    return TRAINED_SIZE in hub.settings(model, "config.json")
+
+
 def size_of(config: BackboneConfig) -> int:
     return hub.settings(config.model, "config.json").get(TRAINED_SIZE, config.size)
 

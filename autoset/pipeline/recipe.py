@@ -13,6 +13,7 @@ from autoset.inputs.classes import ClassSpec
 from autoset.labelling.confidence import cut_for, doubt_for
 from autoset.labelling.judge import Judge
 from autoset.models import hub, siglip
+from autoset.models.backbone import is_tower
 from autoset.pipeline import caps, consult, ingest, learn, merge, records, store
 from autoset.pipeline.choose import Choice, survey
 from autoset.pipeline.decide import Policy, decide
@@ -58,6 +59,10 @@ class Recipe:
 
     def __post_init__(self) -> None:
         _ = self.second_opinion  # A wrong model is reported before the long stages, not after them.
+        if self.specs and self.config.precision and not self.can_estimate:
+            raise UserError(
+                "The paper's rule, or a tower as backbone, cannot aim for a precision. Set min_confidence."
+            )
 
     @classmethod
     @contextmanager
@@ -224,6 +229,12 @@ class Recipe:
     @property
     def first_size(self) -> int:
         return min(self.config.labels.first_look or self.config.backbone.size, self.config.backbone.size)
+
+    @property
+    def can_estimate(self) -> bool:
+        """The paper's cosines are no probabilities, and a tower has learned the clicks that it judges."""
+        by_tower = not self.sources.features and is_tower(self.config.backbone.model)
+        return self.config.labels.rule == "judge" and not by_tower
 
     @property
     def second_opinion(self) -> BackboneConfig | None:

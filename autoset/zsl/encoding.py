@@ -1,6 +1,7 @@
 """Training a text encoder on a dataset's images and texts, and keeping it in a run's folder."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import chain
 from math import ceil
 from typing import Any
@@ -30,8 +31,11 @@ def learn(
             f"Only {classes} classes have training images with texts, too few for a text encoder. "
             "Mine more classes, or add captions."
         )
+    words = _vocabulary(pairs, rare_below)
+    if settings.tokens == "characters":  # It has no vocabulary, and could learn a rare word by heart.
+        pairs = replace(pairs, texts=_only(set(words), pairs.texts))
     with seeded(config.zsl) as device:
-        encoder = TextEncoder(settings, _vocabulary(pairs, rare_below), train.features.shape[1])
+        encoder = TextEncoder(settings, words, train.features.shape[1])
         encoder.warn_of_long(pairs.texts)
         encoder.fit(train.to(device), pairs)
     return encoder.cpu()
@@ -62,3 +66,7 @@ def _vocabulary(pairs: Pairs, rare_below: int) -> list[str]:
         used = chain.from_iterable(words[n] for n in pairs.choices[start : start + count].tolist())
         images.update(dict.fromkeys(used, sharing))
     return sorted(word for word, count in images.items() if count >= rare_below)
+
+
+def _only(words: set[str], texts: list[str]) -> list[str]:
+    return [" ".join(word for word in normalise_one(text).split() if word in words) for text in texts]

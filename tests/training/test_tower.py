@@ -35,8 +35,10 @@ def test_a_tower_learns_from_clicks_and_builds_with_no_download(command, new_wor
     assert Backbone(BackboneConfig(model=str(tower))).size == 28
 
     world.settings = {}
-    world.build(tmp_path / "dataset", config=tower / "build.yaml")
+    assert world.build(tmp_path / "dataset", config=tower / "build.yaml").estimated_precision is None
     assert min(world.score(tmp_path / "dataset")) > 0.85
+    with pytest.raises(UserError, match="cannot aim"):
+        world.build(tmp_path / "dataset", {"precision": 0.9}, config=tower / "build.yaml")
 
 
 def test_the_regulariser_keeps_filters_apart(world, tmp_path):

@@ -154,3 +154,12 @@ def test_the_published_configs_load():
         == 60_000
     )
     assert config.load(folder / "autoset-1k.yaml").cap * 1000 == 2_500_000
+
+
+def test_a_build_without_an_estimate_is_measured_and_exported_without_one(world, tmp_path, command):
+    world.build(out := tmp_path / "out", {"labels.rule": "paper", "min_confidence": 0.3})
+    command("export", out, "--format", "parquet", "--out", tmp_path / "export")
+    printed, card = command("evaluate", out), (tmp_path / "export/README.md").read_text()
+    assert "Did cleaning help?" in printed and "Estimated" not in printed and "estimates" not in card
+    with pytest.raises(UserError, match="cannot aim"):
+        world.build(out, {"labels.rule": "paper", "precision": 0.9})

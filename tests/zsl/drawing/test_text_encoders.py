@@ -59,6 +59,18 @@ def test_queries_train_it_and_rare_words_and_unseen_classes_stay_out_of_the_run(
     assert "jane" in read(tiles, None, rare_below=1).semantics.encoder.numbers
 
 
+def test_characters_never_learn_from_a_rare_word(tiles, monkeypatch):
+    learned = []
+    monkeypatch.setattr(TextEncoder, "_tokens", spy(TextEncoder._tokens, learned))
+    for rare_below in 6, 1:
+        read(tiles, None, rare_below=rare_below, **{"text_encoder.tokens": "characters"})
+        assert ("jane" in " ".join(learned)) == (rare_below == 1)
+
+
+def spy(method, texts):
+    return lambda encoder, given: texts.extend(given) or method(encoder, given)
+
+
 def test_captions_of_single_images_are_matched_and_the_rest_counted(tiles, tmp_path, caplog):
     rows = pd.read_parquet(tiles.dataset / "manifest.parquet")
     rows["caption"] = rows["label"].map(tiles.caption).where(rows["split"] != "test", "heldback")
