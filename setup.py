@@ -17,7 +17,7 @@ setup(
         "faiss-cpu>=1.16",
         "filelock",
         "fsspec",
-        "huggingface-hub",
+        "huggingface-hub>=2.9",
         "jinja2",
         "lazy-loader",
         "matplotlib",

@@ -65,17 +65,19 @@ def index(folder: Path, given: argparse.Namespace) -> Iterator[str]:
 
 def shapes(folder: Path, given: argparse.Namespace) -> Iterator[str]:
     """Collections unlike the sets: large photos, many files, and few candidates."""
+    # With so small a look, the backbone does not hide the cost of the files.
+    glance = "--set", "backbone.size=28"
     cases = {
-        "128 px": (400, 128, 1),
-        "3 to 12 megapixels": (400, 4000, 1),
-        "small files": (100_000, 32, 1),
-        "small files, 1% listed": (100_000, 32, 0.01),
+        "128 px": (200, 128, 1, ()),
+        "3 to 12 megapixels": (200, 4000, 1, ()),
+        "small files": (100_000, 32, 1, glance),
+        "small files, 1% listed": (100_000, 32, 0.01, glance),
     }
-    for name, (count, side, listed) in cases.items():
+    for name, (count, side, listed, options) in cases.items():
         jpegs.write(folder / name, count := count // given.shrink, side, listed)
-        cost = build(folder / name, folder / name / "out")
-        embedded = read_run(folder / name / "out")["counts"]["embedded"]
-        yield f"{name}: {count:,} images, {embedded:,} embedded, {cost}"
+        cost = build(folder / name, folder / name / "out", *options)
+        done = read_run(folder / name / "out")
+        yield f"{name}: {count:,} images, {done['counts']['embedded']:,} embedded, {cost}; {done['seconds']}"
         shutil.rmtree(folder / name)
 
 

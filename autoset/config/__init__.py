@@ -80,7 +80,7 @@ def load(config: ConfigSource = None, settings: Settings = None) -> Config:
         return Config.model_validate(tree)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, e['loc']))}={e['input']!r}: {e['msg']}" for e in error.errors())
-        raise UserError(f"Bad setting {'; '.join(problems)}.") from None
+        raise UserError(f"Bad setting {'; '.join(problems)}. `autoset config` explains each one.") from None
 
 
 def describe(section: BaseModel, indent: str = "") -> Iterator[str]:

@@ -1,11 +1,13 @@
 """Where pretrained weights come from."""
 
 import json
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
+from huggingface_hub import get_cached_repo_tree, snapshot_download
+from huggingface_hub.errors import CachedRepoTreeNotFoundError, LocalEntryNotFoundError
 
 from autoset.errors import UserError
 
@@ -18,15 +20,16 @@ def folder(model: str) -> Path:
     if (local := Path(model).expanduser()).is_dir():
         return local.resolve()
     try:
-        weights = huggingface_hub.try_to_load_from_cache(model, "model.safetensors")
-        cached = isinstance(weights, str) and (Path(weights).parent / "config.json").exists()
-        found = Path(huggingface_hub.snapshot_download(model, allow_patterns=_FILES, local_files_only=cached))
+        # Another program, or an interrupted download, may have left only some of the files in the cache.
+        with suppress(CachedRepoTreeNotFoundError, LocalEntryNotFoundError):
+            get_cached_repo_tree(model)
+            return Path(snapshot_download(model, allow_patterns=_FILES, local_files_only=True))
+        return Path(snapshot_download(model, allow_patterns=_FILES))
     except Exception as error:  # The client raises its own errors, its HTTP library's and ValueError.
         cause = str(error).strip().splitlines()[0]
         raise UserError(
             f"Cannot get the model {model!r} ({cause}). Check its name and the network, or name a folder."
         ) from error
-    return found
 
 
 def revision(model: str) -> str:

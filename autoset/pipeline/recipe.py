@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from autoset import storage
 from autoset.config import Config
@@ -209,8 +210,11 @@ class Recipe:
             total=choice.surveyed.total("images") if look else None,
         )
         if not embedded.total("embedded") and (reasons := embedded.total("unreadable")):
+            counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
+            image_id, detail = _examples(embedded, "example")[0].values()
             raise UserError(
-                f"No image could be read: {reasons}. For example: {_examples(embedded, 'example')}"
+                f"No image could be read ({counts}). For {image_id!r}: {detail}. "
+                "Check --images, or without it the paths or URLs in the log."
             )
         grouped = run.here(
             merge.group_copies, run.map(merge.find_copies, shards, embedded, look is None), marked
@@ -249,5 +253,5 @@ class Recipe:
         return Look(self.runner.work, backbone, self.config.images, store.variant(backbone))
 
 
-def _examples(stage: Stage, key: str) -> list[object]:
+def _examples(stage: Stage, key: str) -> list[Any]:
     return [example for receipt in stage.receipts() for example in receipt[key]][:3]

@@ -48,7 +48,8 @@ class Data:
             )
         if self.empty:
             log.warning(
-                "These classes have no images, so only `autoset zsl train` can learn them: %s", self.empty
+                "These classes have no images, so only `autoset zsl train` can learn them: %s",
+                ", ".join(self.empty),
             )
         self.counts = Counter(over_max_images=len(rows) - len(self.learning) - len(self.test))
         self.labels = labels_of(self.learning)
