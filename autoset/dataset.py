@@ -65,9 +65,6 @@ class BuiltDataset:
             for group in range(manifest.num_row_groups):
                 yield manifest.read_row_group(group, names)
 
-    def rejects(self, names: list[str] | None = None) -> pa.Table:
-        return storage.read_table(f"{self.folder}/rejects.parquet", names)
-
     @property
     def shards(self) -> range:
         return range(self.run["shards"])

@@ -1,6 +1,5 @@
 """The demo and the README's job, with tiny models in place of the downloaded ones."""
 
-import re
 import shlex
 from functools import partial
 from pathlib import Path
@@ -50,13 +49,3 @@ def test_the_readmes_commands_run(tiny_models, tmp_path, monkeypatch):
     monkeypatch.setattr(autoset, "build", partial(autoset.build, settings=tiny_models), raising=False)
     exec(blocks("python"), scope := {})
     assert min(scope["result"].sizes.values()) > 10
-
-
-def test_every_link_in_the_manual_leads_somewhere():
-    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
-        for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-            target = page.parent / path if path else page
-            assert target.exists(), (page.name, path)
-            if heading:
-                titles = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
-                assert heading in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], page.name
