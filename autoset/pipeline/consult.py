@@ -19,9 +19,8 @@ from autoset.pipeline.stage import Receipt, Stage, Task
 
 def read_names(task: Task, names: Sequence[str], look: Look, learned: Stage) -> Receipt:
     """The vector of each class's name, and the IDs of the sure images that each name is tried on."""
-    records.save(
-        task.path("names.npz"), siglip.embed_names([*map(normalise_one, names)], look.backbone.model)
-    )
+    vectors = siglip.embed_names([*map(normalise_one, names)], look.backbone.model)
+    records.save(task.path("names.npz"), vectors)
     beliefs = records.load(learned.path(0, "rule.npz"))["rule"].beliefs
     rows = opinion.examples(beliefs, len(names))
     task.write("examples", learned.read(0, "sample").take(rows))
@@ -43,9 +42,8 @@ def consult(
     ).filter(pc.field("doubtful") | pc.field("example"))
     features = look.again(task, embedded, shard, table["row"])["features"]
     table, names = table.filter(features.is_valid()), records.load(named.path(0, "names.npz"))
-    points = (
-        columns.to_matrix(features.drop_null(), np.float16).astype(np.float32).reshape(-1, names.shape[1])
-    )
+    points = columns.to_matrix(features.drop_null(), np.float16).astype(np.float32)
+    points = points.reshape(-1, names.shape[1])  # Without rows, it has no width.
     cosine = geometry.cosines(points, names, table["label_id"].to_numpy()[:, None])[:, 0]
     guess = geometry.nearest(geometry.index(names), points, 1)[1][:, 0]
     task.write("opinions", columns.with_columns(table, cosine=cosine, guess=guess))
@@ -68,10 +66,8 @@ def revise(task: Task, shard: int, filtered: Stage, consulted: Stage, weighed: S
     [found], verdicts = weighed.receipts(), filtered.read(shard, "verdicts")
     heeded = pc.field("doubtful") & pc.field("label_id").isin(pa.array(found["known"], pa.int32()))
     opinions = consulted.read(shard, "opinions").filter(heeded)
-    confidence, rows = (
-        verdicts["confidence"].to_numpy().copy(),
-        columns.rows_of(opinions["row"], verdicts["row"]),
-    )
+    confidence = verdicts["confidence"].to_numpy().copy()
+    rows = columns.rows_of(opinions["row"], verdicts["row"])
     weights = opinion.Weights(*found["weights"])
     confidence[rows] = rounded(opinion.revised(confidence[rows], opinions["cosine"].to_numpy(), weights))
     return write_verdicts(task, columns.with_columns(verdicts, confidence=confidence))

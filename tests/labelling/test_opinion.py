@@ -51,7 +51,8 @@ def test_it_sharpens_the_classes_that_it_knows_and_leaves_a_misleading_name_alon
     assert change[before.right].sum() > 0.5 and change[~before.right].sum() < -0.5
 
 
-def test_a_model_that_knows_nothing_does_no_harm(world, built, model, tmp_path):
+def test_a_model_that_knows_nothing_does_no_harm(world, built, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("autoset.pipeline.ingest.count_shards", lambda chunks: 32)  # Some have no doubt.
     confidences(world, tmp_path, model)
     assert world.score(tmp_path) == pytest.approx(world.score(built), abs=0.02)
 
