@@ -99,6 +99,7 @@ def interrupted(part, count, number, function, *arguments):
     """Run `function`, and get the signal `number` amid the `count`th write to a path that holds `part`."""
     from autoset import storage
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
     create, put, writes = storage.create, storage.put, iter(range(1, sys.maxsize))
 
     def is_due(path):
