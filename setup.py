@@ -32,7 +32,7 @@ setup(
         "rich",
         "safetensors",
         "scikit-learn",
-        "scipy",
+        "scipy>=1.15",
         "sentence-transformers>=6",
         "threadpoolctl",
         "tokenizers",

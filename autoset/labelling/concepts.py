@@ -4,7 +4,7 @@ A concept is a listed class or a rival: a thing in the log that is not on the li
 images like classes, and their images are then dropped.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,35 +73,43 @@ def form(
     typical = looks.coherence[(given if given.any() else looks.is_visual) & looks.is_visual]
     visual = looks.is_visual & (looks.coherence > (np.median(typical) / 10 if len(typical) else 0))
     inside = _class_inside(vocabulary, of_term)
-    leads = _leads(documents, visual | given | (inside >= 0) | (looks.images < _FEW), looks.images)
+    telling = visual | given | (inside >= 0) | (looks.images < _FEW)
     of_term[visual & ~given] = DESCRIBES
-
     targets = np.flatnonzero(visual | given)
-    open_terms = np.flatnonzero(visual & leads & ~given)
-    open_terms = open_terms[np.lexsort((-looks.images[open_terms], inside[open_terms] >= 0))]
-    neighbours = targets[
-        geometry.nearest(geometry.index(vectors[targets]), vectors[open_terms], _NEIGHBOURS)[1]
-    ]
-    for term, near in zip(open_terms.tolist(), neighbours, strict=True):
+    index = geometry.index(vectors[targets])
+
+    def with_neighbours(chosen: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        terms = np.flatnonzero(chosen)
+        terms = terms[np.lexsort((-looks.images[terms], inside[terms] >= 0))]
+        near = targets[geometry.nearest(index, vectors[terms], _NEIGHBOURS)[1]]
+        return zip(terms.tolist(), near, strict=True)
+
+    leads = _led(documents, telling) >= np.maximum(0.08 * looks.images, 2)
+    for term, near in with_neighbours(visual & leads & ~given):
         if inside[term] >= 0 and not _is_namesake(
             term, heads[inside[term]], vocabulary, of_term, classes, looks
         ):
             continue
-        concept = _same_as(term, np.unique(of_term[near]), heads, classes, looks)
+        concept = _same_as(term, of_term[near], heads, classes, looks, _SAME_IF_CLICKED_TOGETHER)
         if concept is None and len(heads) < classes + MAX_RIVALS:
             concept = len(heads)
             heads.append(term)
         of_term[term] = DESCRIBES if concept is None else concept
+    # A rarer name seldom leads, since the usual one is clicked beside it. Without that, it stands alone.
+    nameless = documents[documents @ ((of_term >= 0) | (inside >= 0)) == 0]
+    stands_alone = 2 * _led(nameless, visual) >= nameless.count_nonzero(axis=0)
+    for term, near in with_neighbours(stands_alone & (of_term == DESCRIBES) & (inside < 0)):
+        concept = _same_as(term, of_term[near], heads, classes, looks, _SAME)
+        of_term[term] = DESCRIBES if concept is None else concept
     return Concepts(np.where((of_term < 0) & (inside >= 0), inside, of_term), np.array(heads, int), classes)
 
 
-def _leads(documents: sparse.csr_array, counted: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Whether a term is often the main thing said of an image. "Snow" never is; "fox" is."""
+def _led(documents: sparse.csr_array, counted: np.ndarray) -> np.ndarray:
+    """Of how many images each term is the main thing said. "Snow" seldom is; "fox" often."""
     said = (documents * counted).tocsr()
     terms = top_columns(said, 2)
     first, second = gather(said, terms).T
-    led = np.bincount(terms[(first > 0) & (first >= 1.5 * second), 0], minlength=len(images))
-    return led >= np.maximum(0.08 * images, 2)
+    return np.bincount(terms[(first > 0) & (first >= 1.5 * second), 0], minlength=len(counted))
 
 
 def _class_inside(vocabulary: Vocabulary, of_term: np.ndarray) -> np.ndarray:
@@ -123,14 +131,17 @@ def _is_namesake(
     return bool(unlike or (of_term[parts] >= classes).any())
 
 
-def _same_as(term: int, concepts: np.ndarray, heads: list[int], classes: int, looks: Looks) -> int | None:
-    concepts = np.array([c for c in concepts if c >= 0 and looks.is_visual[heads[c]]], int)
+def _same_as(
+    term: int, concepts: np.ndarray, heads: list[int], classes: int, looks: Looks, least: float
+) -> int | None:
+    """The one of `concepts` that `term` means. Its images must be `least` alike, even with other signs."""
+    concepts = np.array([c for c in np.unique(concepts) if c >= 0 and looks.is_visual[heads[c]]], int)
     others = np.array([heads[concept] for concept in concepts], int)
     this = np.full(len(others), term)
     alike = looks.alike(this, others)
     # Beside listed classes, two rivals are joined readily, since the images of both are dropped.
     lenient = ((concepts >= classes) & (classes > 0)) | (looks.also_under(this, others) >= 0.5)
-    same = alike >= np.where(lenient, _SAME_IF_CLICKED_TOGETHER, _SAME)
+    same = alike >= np.where(lenient, least, _SAME)
     return int(concepts[np.where(same, alike, -1).argmax()]) if same.any() else None
 
 

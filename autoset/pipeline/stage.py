@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from autoset import storage
 
-FORMAT = 1
+FORMAT = 2
 """Of the work folder. A change to what any stage writes needs a new number."""
 
 Receipt = dict[str, Any]

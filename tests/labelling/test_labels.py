@@ -202,6 +202,27 @@ def test_a_clean_log_with_describing_words_comes_out_whole(scene):
     assert [scene.share(thing, thing) for thing in ("fox", "bear", "deer")] == [1, 1, 1]
 
 
+def test_a_name_that_mostly_stands_beside_the_usual_one_still_means_the_class(scene):
+    for thing, rarer in ("fox", "vixen"), ("owl", "owlet"), ("van", "lorry"):
+        scene.add(thing, thing, [thing, f"{thing} photo", rarer], 40)
+        scene.add(f"rarer/{thing}", thing, [rarer])
+    scene.build(["fox", "owl"])
+    assert scene.fates.filter(like="rarer/").to_dict() == {
+        "rarer/fox/0": "fox",
+        "rarer/owl/0": "owl",
+        "rarer/van/0": "rival",
+    }
+
+
+def test_a_word_that_also_describes_other_things_does_not_mean_the_class(scene):
+    scene.add("jet", "jet", ["jet", "wing"], 100)
+    scene.add("owl", "owl", ["owl"], 30)
+    scene.add("zebra", "zebra", ["zebra", "herd"], 30)
+    scene.add("seen from the air", "zebra", ["zebra", "herd", "wing"], 3)
+    scene.rows = [(image, query, 1) for image, query, _ in scene.rows]  # As tags are.
+    assert scene.build(["jet", "owl"]).result.run["classes"][0]["queries"] == ["jet"]
+
+
 def test_a_single_class_is_cleaned(scene):
     scene.add("fox", "fox", ["fox"], 60)
     scene.add("owl", "owl", ["owl"], 30)
