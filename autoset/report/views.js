@@ -9,7 +9,7 @@ let [unsaved, drafted, expanded] = [false, true, false];
 function showClass(entry) {
   const view = one("#class-view");
   const dropped = entry.reasons.reduce((sum, [, count]) => sum + count, 0);
-  const precision = entry.kept ? ` · ${percent(entry.precision)} estimated precision` : "";
+  const precision = entry.precision === null ? "" : ` · ${percent(entry.precision)} estimated precision`;
   one("h1", view).textContent = entry.name;
   one(".summary", view).textContent = `${number(entry.kept)} kept · ${number(dropped)} dropped${precision}`;
   const chip = (text, count, tag = "span", properties = {}) =>

@@ -166,3 +166,10 @@ def test_a_page_without_its_files_shows_ids(page, built, tmp_path):
     cards = visit(page, tmp_path, "class-0")
     expect(page.locator("#class-view h1")).to_have_text(worlds.CLASSES[0])
     expect(cards.first.locator(".picture")).to_have_text(ids(cards, 1)[0])
+
+
+@pytest.mark.parametrize(("rule", "claims"), [("judge", True), ("paper", False)])
+def test_a_class_page_claims_a_precision_only_if_the_build_does(page, world, tmp_path, rule, claims):
+    world.build(tmp_path, {"labels.rule": rule, "min_confidence": 0.1})
+    expect(visit(page, tmp_path, "class-0").first).to_be_visible()
+    assert ("estimated precision" in page.locator("#class-view .summary").inner_text()) == claims
