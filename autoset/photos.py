@@ -20,7 +20,8 @@ from autoset.inputs.images import Unreadable, decode
 from autoset.models.backbone import Backbone, choose_dtype
 from autoset.pipeline.layout import class_finder
 
-BATCH = max(64, 8 * cores.COUNT)
+_AT_ONCE = Backbone.batch_size() * max(8, cores.COUNT)
+"""Images that are decoded together: enough to give every core a batch."""
 Contents = Iterable[tuple[str, bytes | Unreadable]]
 """Images by name, as files' bytes."""
 
@@ -50,7 +51,7 @@ def decoded(
 
     images, any_read = iter(images), False
     with progress.bar(title, unit="images") as advance:
-        while batch := list(islice(images, BATCH)):
+        while batch := list(islice(images, _AT_ONCE)):
             names, pictures = [], []
             for (name, _), found in zip(batch, cores.spread(one, [item[1] for item in batch]), strict=True):
                 if isinstance(found, Unreadable):
@@ -68,9 +69,10 @@ def decoded(
 
 
 def embed(images: Contents, backbone: BackboneConfig, config: ImagesConfig) -> Photos:
-    model, names, parts, unreadable = Backbone(backbone), [], [], list[tuple[str, str]]()
-    size = model.batch_size()
+    names, parts, unreadable = [], [], list[tuple[str, str]]()
+    model, size = None, Backbone.batch_size()
     for batch, pictures in decoded(images, backbone.size, config, unreadable):
+        model = model or Backbone(backbone)  # Not before there is something to embed.
         names += batch
         parts += cores.spread(model.embed, [pictures[n : n + size] for n in range(0, len(pictures), size)])
     return Photos(names, torch.from_numpy(np.concatenate(parts)), unreadable)

@@ -13,11 +13,11 @@ import typer
 from torch import Tensor
 
 from autoset.config import load
+from autoset.models.seeding import seeded_device
 from autoset.models.zsl import lookup
 from autoset.models.zsl.task import Task, folds
 from autoset.zsl import sources
 from autoset.zsl.metrics import Outcomes
-from autoset.zsl.protocol import seeded
 
 PARTNERS = "gmmn", "ale"
 """A generator of features, and an embedding."""
@@ -26,7 +26,7 @@ PARTNERS = "gmmn", "ale"
 def main(benchmark: Path, seed: int = 0) -> None:
     config = load(None, {"zsl.seed": seed, "zsl.device": "cpu"})
     data = sources.read(benchmark, config)
-    with seeded(config.zsl):
+    with seeded_device(config.zsl):
         task, test = next(folds(Task(data.train, data.semantics.vectors, data.seen), 1, 0, data.validation))
 
         def scores(name: str) -> Tensor:

@@ -10,21 +10,15 @@ import numpy as np
 import pytest
 import torch
 import worlds
-from markdown_it import MarkdownIt
+from pages import ROOT, blocks
 from typer.main import get_command
 
 import autoset
 from autoset.cli import app
 from autoset.models import hub
 
-ROOT = Path(__file__).parents[1]
 PAGES = sorted(ROOT.glob("docs/*.md"))
 THINGS = "cat", "dog", "owl", "fox", "bee", "ant"
-
-
-def blocks(page, language):
-    tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
-    return [token.content for token in tokens if token.info == language and "autoset" in token.content]
 
 
 @pytest.fixture(scope="module")

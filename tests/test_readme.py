@@ -2,23 +2,17 @@
 
 import shlex
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
 import worlds
-from markdown_it import MarkdownIt
+from pages import ROOT, blocks
 from typer.testing import CliRunner
 
 import autoset
 from autoset.cli import app
 
-ROOT = Path(__file__).parents[1]
-
-
-def blocks(language):
-    text = (ROOT / "README.md").read_text(encoding="utf-8").partition("## A whole job")[2]
-    return "".join(token.content for token in MarkdownIt().parse(text) if token.info == language)
+README = ROOT / "README.md"
 
 
 def test_the_demo_reports_its_noise_and_leaves_other_folders_alone(tiny_models, tmp_path):
@@ -40,12 +34,12 @@ def test_the_readmes_commands_run(tiny_models, tmp_path, monkeypatch):
     (world.images / "0007.png").unlink()
     monkeypatch.chdir(world.folder)
     tiny = [part for key, value in tiny_models.items() for part in ("--set", f"{key}={value}")]
-    for line in blocks("sh").splitlines()[1:]:
+    for line in blocks(README, "sh")[-1].splitlines()[1:]:
         _, command, *rest = shlex.split(line)
         options = tiny if command in ("discover", "build", "train") else []
         result = CliRunner().invoke(app, [command, *rest, *options], catch_exceptions=False)
         assert result.exit_code == 0, result.output
     assert "0007.jpg,star" in result.stdout
     monkeypatch.setattr(autoset, "build", partial(autoset.build, settings=tiny_models), raising=False)
-    exec(blocks("python"), scope := {})
+    exec(blocks(README, "python")[0], scope := {})
     assert min(scope["result"].sizes.values()) > 10

@@ -12,12 +12,12 @@ from autoset import run_folder, storage
 from autoset.config import ConfigSource, Settings, load
 from autoset.drawing import sheets
 from autoset.errors import UserError
+from autoset.models.seeding import seeded_device
 from autoset.models.zsl.painter import Painter
 from autoset.models.zsl.sp_aen import SpAenPixels
 from autoset.models.zsl.synthesis import Synthesiser
 from autoset.models.zsl.task import Pictured
 from autoset.zsl.built import Mined
-from autoset.zsl.protocol import seeded
 from autoset.zsl.run import Run
 
 KIND = "feature-drawing"
@@ -57,7 +57,7 @@ def draw_features(
     model.probabilities(train.features[:1])  # Explains features of the wrong length.
     # Without any photo held out, the sheet can only show those that trained.
     held = mined.pictured(mined.sample(others)) if len(others) else train
-    with seeded(resolved.zsl) as device:
+    with seeded_device(resolved.zsl) as device:
 
         @torch.no_grad()
         def coded(examples: Pictured) -> Pictured:

@@ -9,8 +9,8 @@ from autoset.config import ConfigSource, Settings, load
 from autoset.drawing import sheets
 from autoset.drawing.run import DrawingRun, standard
 from autoset.errors import UserError
+from autoset.models.seeding import seeded_device
 from autoset.storage import AnyPath
-from autoset.zsl.protocol import seeded
 
 
 def draw_text(
@@ -26,7 +26,7 @@ def draw_text(
     texts, path = [texts] if isinstance(texts, str) else list(texts), out and sheets.check(out)
     if not texts or count < 1:
         raise UserError("Give at least one text, and a --count of 1 or more.")
-    with seeded(load(config, settings).zsl) as device:
+    with seeded_device(load(config, settings).zsl) as device:
         model = DrawingRun.load(run)
         vectors, noise = model.read(texts).to(device), model.painter.noise(count)
         pictures = np.stack([model.painter.draw(one.expand(count, -1), noise).cpu() for one in vectors])
@@ -50,7 +50,7 @@ def draw_between(
     path = out and sheets.check(out)
     if count < 1 or steps < 2:
         raise UserError("--count must be 1 or more, and --steps 2 or more.")
-    with seeded(load(config, settings).zsl) as device:
+    with seeded_device(load(config, settings).zsl) as device:
         model = DrawingRun.load(run)
         start, end = model.read([first, last]).to(device)
         vectors = standard(start.lerp(end, torch.linspace(0, 1, steps)[:, None]))

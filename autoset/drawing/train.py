@@ -10,11 +10,11 @@ from autoset import run_folder
 from autoset.config import ConfigSource, Settings, load
 from autoset.drawing.run import KIND, DrawingRun, standard
 from autoset.errors import UserError
+from autoset.models.seeding import seeded_device
 from autoset.models.zsl.painter import Painter
 from autoset.storage import AnyPath
 from autoset.zsl import encoding
 from autoset.zsl.built import Mined
-from autoset.zsl.protocol import seeded
 
 
 def draw_train(
@@ -44,7 +44,7 @@ def draw_train(
     encoder = encoding.learn(train, pairs, given.rare_below, resolved, mined.counts)
     train, pairs, gan = train[pairs.counts > 0], pairs[pairs.counts > 0], resolved.drawing.gan
     vectors = encoder(pairs.texts)
-    with seeded(resolved.zsl) as device:
+    with seeded_device(resolved.zsl) as device:
         painter, vectors = Painter(gan, vectors.shape[1]), vectors.to(device)
 
         def describe(rows: Tensor) -> Tensor:

@@ -1,18 +1,17 @@
 """Marks: a user's own decisions about single images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
-
-import pyarrow as pa
 
 from autoset import storage
 from autoset.errors import UserError, suggest
-from autoset.inputs.tables import read_table
-from autoset.inputs.tables.columns import key
+from autoset.inputs.tables import ID
+from autoset.inputs.tables.columns import usual
+from autoset.inputs.tables.fields import read_fields
 
 FORMAT = 1
 """Of the files that the report saves. A table written by other means needs no `format` column."""
-_COLUMNS = "image_id", "label", "mark"
+_FIELDS = {"image_id": ID, **{name: usual(name) for name in ("label", "mark", "audit", "format")}}
 
 
 class Mark(NamedTuple):
@@ -33,9 +32,10 @@ def read(path: storage.AnyPath, classes: Sequence[str]) -> list[Mark]:
 
     A later row about the same image and label replaces an earlier one.
     """
+    table = read_fields(path, _FIELDS, required=("image_id", "label", "mark"), may_be_empty=True)
     marks: dict[tuple[str, str], Mark] = {}
     names = {name.casefold(): name for name in classes}
-    for image_id, label, mark, audit, version in _rows(path):
+    for image_id, label, mark, audit, version in table.itertuples(index=False):
         if version not in ("", str(FORMAT)):
             raise UserError(f"{path} has format {version}, and this autoset reads {FORMAT}. Upgrade autoset.")
         if label.casefold() not in names:
@@ -50,15 +50,3 @@ def read(path: storage.AnyPath, classes: Sequence[str]) -> list[Mark]:
             image_id, label, mark.lower() == "right", audit.lower() in ("true", "yes", "1")
         )
     return list(marks.values())
-
-
-def _rows(path: storage.AnyPath) -> Iterator[list[str]]:
-    if not storage.info(storage.absolute(path)).is_file:
-        raise UserError(f"There is no file at {path}. Give the marks that you saved from report.html.")
-    wanted = [*_COLUMNS, "audit", "format"]
-    for table in read_table(path, wanted):
-        columns = {key(name): table[name] for name in table.column_names}
-        if missing := [name for name in _COLUMNS if key(name) not in columns]:
-            raise UserError(f"The marks in {path} need the columns {missing}, but have {table.column_names}.")
-        cells = (columns.get(key(name), pa.nulls(len(table))).cast("string").to_pylist() for name in wanted)
-        yield from ([(cell or "").strip() for cell in row] for row in zip(*cells, strict=True))

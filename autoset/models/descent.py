@@ -1,7 +1,6 @@
 """Gradient descent on pixels: the loop, and the random views that it learns from."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from math import cos, pi
 
 import numpy as np
@@ -15,14 +14,6 @@ from autoset.errors import UserError
 
 WARM_UP = 0.1
 """The share of the steps in which the rate rises."""
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Leaves the caller's random state alone. Draws are made on the CPU, so a GPU sees the same ones."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
-        yield
 
 
 def descend(

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from autoset import storage
@@ -138,11 +139,12 @@ class Recipe:
 
     def consult(self, learned: Learned, filtered: Stage) -> Stage:
         """The verdicts after the second opinion, if one is asked for."""
-        run, shards, doubt = self.runner, range(len(filtered)), self.config.labels.doubt
-        margin, doubtful = doubt_for(doubt, filtered.total("histogram"))
-        if not self.second_opinion or not doubtful:
+        if not self.second_opinion:
             return filtered
-        look = self._look(self.second_opinion)
+        margin, doubtful = doubt_for(self.config.labels.doubt, filtered.total("histogram"))
+        if not doubtful:
+            return filtered
+        run, shards, look = self.runner, range(len(filtered)), self._look(self.second_opinion)
         named = run.here(consult.read_names, [spec.name for spec in self.specs], look, learned.model)
         embedded, total = learned.source.embedded, doubtful + named.total("examples")
         consulted = run.map(consult.consult, shards, embedded, filtered, named, margin, look, total=total)
@@ -240,12 +242,12 @@ class Recipe:
         by_tower = not self.sources.features and is_tower(self.config.backbone.model)
         return self.config.labels.rule == "judge" and not by_tower
 
-    @property
+    @cached_property
     def second_opinion(self) -> BackboneConfig | None:
         labels = self.config.labels
         if not (labels.second_opinion and labels.rule == "judge" and self.specs and self.sources.images):
             return None
-        # int8 is for DINOv2 alone, and `auto` could differ between the launcher and its workers.
+        # int8 is for DINOv2 alone.
         dtype = "float32" if self.config.backbone.dtype == "int8" else self.config.backbone.dtype
         return siglip.backbone(labels.second_opinion).model_copy(update={"dtype": dtype})
 

@@ -2,22 +2,17 @@
 
 import codecs
 import io
-import lzma
-import posixpath
 import re
+import sys
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterator
 from itertools import chain
 from typing import IO
 
-import pyarrow as pa
 import webencodings
 
-from autoset import storage
 from autoset.errors import UserError
+from autoset.storage.streams import decompressor, open_stream
 
 MAX_LINE = 4 << 20
 """Characters. A longer line is cut short, but stays over this length so that readers can tell."""
@@ -38,41 +33,30 @@ def _unzip(file: IO[bytes]) -> IO[bytes]:
     return archive.open(names[0])
 
 
-_CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4"}
-_DECOMPRESSORS: dict[str, Callable] = {
-    **{suffix: partial(pa.CompressedInputStream, compression=codec) for suffix, codec in _CODECS.items()},
-    ".xz": lzma.open,
-    ".zip": _unzip,
-}
+def _is_zip(path: str) -> bool:
+    return path.lower().endswith(".zip")
 
 
-def _decompressor(path: str) -> Callable | None:
-    return _DECOMPRESSORS.get(posixpath.splitext(path)[1].lower())
-
-
-@contextmanager
-def reading(path: str) -> Iterator[None]:
-    """Report a missing or damaged file as something for the user to put right."""
-    try:
-        yield
-    except (OSError, EOFError, pa.ArrowInvalid, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(f"Cannot read {path}: {error}") from None
+def _is_compressed(path: str) -> bool:
+    return _is_zip(path) or decompressor(path) is not None
 
 
 def _bytes(path: str, start: int, stop: int | None) -> Iterator[bytes]:
-    with reading(path), storage.open_file(path) as file:
-        if decompress := _decompressor(path):
-            stream = decompress(file)
-        else:
-            stream = file.get_stream(start, (file.size() if stop is None else stop) - start)
-        yield stream.read(_FIRST_BLOCK)
-        yield from iter(partial(stream.read, _BLOCK), b"")
+    with open_stream(path) as file:
+        stream = _unzip(file) if _is_zip(path) else file
+        left, size = sys.maxsize, _FIRST_BLOCK
+        if not _is_compressed(path):  # Otherwise offsets mean nothing, and it is read whole.
+            stream.seek(start)
+            left = left if stop is None else stop - start
+        while block := stream.read(min(size, left)):
+            left, size = left - len(block), _BLOCK
+            yield block
 
 
 def is_seekable(path: str, encoding: str) -> bool:
     """Whether reading can start after any line feed byte."""
     found = webencodings.iter_decode(_bytes(path, 0, None), encoding, "ignore")[1]
-    return not _decompressor(path) and found.name == webencodings.lookup(encoding).name == "utf-8"
+    return not _is_compressed(path) and found.name == webencodings.lookup(encoding).name == "utf-8"
 
 
 def blocks(path: str, encoding: str = "utf-8", start: int = 0, stop: int | None = None) -> Iterator[str]:

@@ -15,7 +15,8 @@ from autoset import run_folder, storage
 from autoset.config import ConfigSource, Settings, load
 from autoset.config.tower import TowerConfig
 from autoset.models.backbone import DEVICE, normaliser
-from autoset.models.descent import descend, random_views, seeded
+from autoset.models.descent import descend, random_views
+from autoset.models.seeding import seeded
 from autoset.models.text import quiet_transformers
 from autoset.models.tower import Tower
 from autoset.pipeline.recipe import Recipe

@@ -12,7 +12,7 @@ from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
 from autoset.inputs import images
 from autoset.models import head, neurons
-from autoset.models.descent import seeded
+from autoset.models.seeding import seeded
 from autoset.training import attention as attending
 from autoset.training import sheet
 from autoset.training.data import Data, labels_of, require_all

@@ -12,8 +12,8 @@ from autoset.config.text_encoder import TextEncoderConfig
 from autoset.errors import UserError
 from autoset.inputs.queries import normalise_one
 from autoset.models.cnn_rnn import Pairs, TextEncoder
+from autoset.models.seeding import seeded_device
 from autoset.models.zsl.task import Examples
-from autoset.zsl.protocol import seeded
 
 FILE = "text_encoder.safetensors"
 
@@ -34,7 +34,7 @@ def learn(
     words = _vocabulary(pairs, rare_below)
     if settings.tokens == "characters":  # It has no vocabulary, and could learn a rare word by heart.
         pairs = replace(pairs, texts=_only(set(words), pairs.texts))
-    with seeded(config.zsl) as device:
+    with seeded_device(config.zsl) as device:
         encoder = TextEncoder(settings, words, train.features.shape[1])
         encoder.warn_of_long(pairs.texts)
         encoder.fit(train.to(device), pairs)

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
@@ -15,6 +14,7 @@ from torch.nn.functional import cross_entropy
 from autoset import progress
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
+from autoset.models.seeding import seeded_device
 from autoset.models.zsl import lookup
 from autoset.models.zsl.method import Method
 from autoset.models.zsl.task import Examples, Task, folds, take_shots
@@ -49,26 +49,10 @@ class Result:
     metrics: dict[str, Any]
 
 
-@contextmanager
-def seeded(config: ZslConfig) -> Iterator[torch.device]:
-    """Make new tensors on the configured device, from the seed, and leave the caller's random state alone."""
-    name = config.device
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    gpus = range(torch.cuda.device_count())
-    usable = ["cpu", *["cuda"][: len(gpus)], *(f"cuda:{gpu}" for gpu in gpus)]
-    if name not in usable:
-        raise UserError(f"zsl.device is {name!r}, but this machine has only {', '.join(usable)}.")
-    device = torch.device(name)
-    with torch.random.fork_rng(gpus), nullcontext() if name == "cpu" else device:
-        torch.manual_seed(config.seed)
-        yield device
-
-
 def evaluate(data: Data, config: ZslConfig) -> Result:
     """Train `config.method` on `data` and score it."""
     started = time.process_time()
-    with seeded(config) as device:
+    with seeded_device(config) as device:
         task = Task(data.train.to(device), data.semantics.vectors.to(device), data.seen)
         task, test = take_shots(task, data.test.to(device), config.shots)
         if config.shots and len(test) == len(data.test):

@@ -13,11 +13,12 @@ from autoset.config.drawing import PixelZslConfig
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
 from autoset.inputs.queries import normalise_one
+from autoset.models.seeding import seeded_device
 from autoset.models.zsl import PIXEL_METHODS, lookup
 from autoset.models.zsl.method import Method
 from autoset.models.zsl.task import Shape
 from autoset.zsl import encoding
-from autoset.zsl.protocol import Choice, seeded
+from autoset.zsl.protocol import Choice
 from autoset.zsl.semantics import NewClasses, Semantics
 
 KIND = "zero-shot"
@@ -36,7 +37,7 @@ class Run:
     def probabilities(self, features: Tensor) -> Tensor:
         """(images, classes), from (images, dimensions) features."""
         photos.check_width(features, self.method.shape.features)
-        with seeded(self.method.config) as device:
+        with seeded_device(self.method.config) as device:
             scores = self.method.scores(features.float().to(device))
         return self.choice.logits(scores, self.method.seen).softmax(1).cpu()
 
@@ -49,7 +50,7 @@ class Run:
                 raise UserError(f"The run already has the class {name!r}. Give only new classes.")
         semantics = replace(self.semantics, vectors=torch.cat([self.semantics.vectors, vectors]))
         method = deepcopy(self.method)
-        with seeded(method.config) as device:
+        with seeded_device(method.config) as device:
             method.place(semantics.vectors.to(device))
         return replace(self, classes=self.classes + names, semantics=semantics, method=method)
 
@@ -80,7 +81,7 @@ class Run:
             encoder = details.get("text_encoder") and encoding.load(path, details["text_encoder"])
             vectors = tensors.pop("semantics")
             semantics = Semantics(vectors, details["text_model"], details["attributes"], encoder)
-            with seeded(config) as place:
+            with seeded_device(config) as place:
                 method = lookup(config.method)(config, Shape(**details["shape"]))
                 method.restore({name: tensor.to(place) for name, tensor in tensors.items()})
             backbone = details["backbone"] and BackboneConfig(**details["backbone"])

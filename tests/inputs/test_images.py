@@ -19,7 +19,7 @@ from PIL import Image
 from autoset import storage
 from autoset.config.images import ImagesConfig
 from autoset.errors import UserError
-from autoset.inputs.images import LISTING, Unreadable, base64_tsv, load_all, locate, plan, read, scan, streams
+from autoset.inputs.images import LISTING, Unreadable, base64_tsv, load_all, locate, packs, plan, read, scan
 
 CONFIG = ImagesConfig()
 
@@ -161,7 +161,7 @@ def test_tar_members_stay_inside(tmp_path):
 
 
 def test_unpacking_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "PACK_BYTES", max(map(len, (A, B, C))) + 1)
+    monkeypatch.setattr(packs, "PACK_BYTES", max(map(len, (A, B, C))) + 1)
     source, scratch = write(tmp_path / "a.tar.gz", FILES), tmp_path / "scratch"
     first = listing(source, scratch)
     kept, lost, _ = sorted(scratch.iterdir())

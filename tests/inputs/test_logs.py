@@ -115,6 +115,23 @@ def test_every_form_gives_the_same_rows(save, name):
 
 
 @pytest.mark.parametrize(
+    ("suffix", "compress"),
+    {
+        "gz": gzip.compress,
+        "bz2": bz2.compress,
+        "xz": lzma.compress,
+        "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+        "lz4": lambda data: pa.compress(data, "lz4", asbytes=True),
+    }.items(),
+)
+def test_compressed_files_joined_end_to_end_are_read_whole_unless_cut_short(save, suffix, compress):
+    content = compress(CSV.encode()) + compress(delimited(ROWS * 2000).encode())
+    assert Log(save(content, f"whole.csv.{suffix}")).rows == ROWS * 2001
+    with pytest.raises(UserError, match="Cannot read"):
+        Log(save(content[:-9], f"short.csv.{suffix}"))
+
+
+@pytest.mark.parametrize(
     ("content", "settings", "rows"),
     [
         ("image,query,user_id,position\na,dog,5,1\na,dog,6,2", {}, [("a", "dog", 1)] * 2),

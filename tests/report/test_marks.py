@@ -17,10 +17,19 @@ def test_a_table_written_by_other_means(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("content", "count"),
+    [("image_id,label,mark\n", 0), ("007\tcat\tright\n", 1), ("mark;photo;label\nright;007;cat\n", 1)],
+)
+def test_marks_are_read_like_any_table(tmp_path, content, count):
+    (tmp_path / "marks").write_text(content)
+    assert marks.read(tmp_path / "marks", ["cat"]) == [Mark("007", "cat", True, False)] * count
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         (None, "There is no file"),
-        ("image_id,label\n1,cat\n", "need the columns"),
+        ("image_id,label\n1,cat\n", "needs the columns"),
         ("image_id,label,mark\n1,cats,right\n", "Did you mean 'cat'"),
         ("image_id,label,mark\n1,cat,maybe\n", "Write right or wrong"),
         ('{"image_id": "1", "label": "cat", "mark": "right", "format": 2}\n', "Upgrade autoset"),

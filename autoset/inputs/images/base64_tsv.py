@@ -5,9 +5,10 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 
-from autoset.inputs.images import streams
+from autoset.inputs.images import packs
 from autoset.inputs.images.decoding import SIGNATURE_BYTES, extension
 from autoset.inputs.images.records import Entry, Location, Part, Unreadable, too_large
+from autoset.storage import streams
 
 PART_BYTES = 256 * 2**20
 _ID_BYTES = 2**16
@@ -30,7 +31,7 @@ def extract(text: bytes) -> bytes:
 
 
 def entries(part: Part, scratch: str) -> Iterator[Entry]:
-    return streams.pack(_lines(part), part, scratch)
+    return packs.pack(_lines(part), part, scratch)
 
 
 def _lines(part: Part) -> Iterator[tuple[str, bytes | Location]]:
@@ -39,7 +40,7 @@ def _lines(part: Part) -> Iterator[tuple[str, bytes | Location]]:
     start, stop = part.span or (0, None)
     # The line that holds the byte before `start` belongs to the part before.
     position = max(start - 1, 0)
-    with streams.blame(part.path), streams.open_stream(part.path) as file:
+    with streams.open_stream(part.path) as file:
         if position:
             file.seek(position)
         while position < (stop or math.inf) and (line := file.readline(limit)):

@@ -13,7 +13,7 @@ import pyarrow.fs as pafs
 from autoset import storage
 from autoset.config.images import ImagesConfig
 from autoset.errors import UserError
-from autoset.inputs.images import base64_tsv, catalogue, folder, streams, tar_file, zip_file
+from autoset.inputs.images import base64_tsv, catalogue, folder, tar_file, zip_file
 from autoset.inputs.images.decoding import extension
 from autoset.inputs.images.downloading import download
 from autoset.inputs.images.reading import read
@@ -29,9 +29,10 @@ from autoset.inputs.images.records import (
     to_table,
     whole_file,
 )
+from autoset.storage import streams
 
 TABLE_ROWS = 50_000
-_TAR = re.compile(r"\.(tar(\.(gz|bz2|xz|zst))?|tgz|tbz2|txz|tzst)$", re.IGNORECASE)
+_TAR = re.compile(r"\.(tar(\.(gz|bz2|xz|zst|lz4))?|tgz|tbz2|txz|tzst)$", re.IGNORECASE)
 # Captions, labels and the like, which share an image's stem.
 _SIDECAR = re.compile(
     r"\.(jsonl?|te?xt|caption|cls2?|class|label|id|idx|index|xml|xmp|aae|ya?ml|[ct]sv|parquet|md|html?"
@@ -126,7 +127,7 @@ def _kind(path: str) -> Kind:
         return "tar" if _TAR.search(path) else "zip"
     if IMAGE_NAME.search(path):
         return "file"
-    with streams.blame(path), streams.open_stream(path) as file:
+    with streams.open_stream(path) as file:
         head = file.read(2**20)
     if head[257:262] == b"ustar":
         return "tar"

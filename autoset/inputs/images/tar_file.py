@@ -5,8 +5,9 @@ import tarfile
 from collections.abc import Iterator
 from typing import Self
 
-from autoset.inputs.images import streams
+from autoset.inputs.images import packs
 from autoset.inputs.images.records import Entry, Location, Part, Unreadable, too_large
+from autoset.storage import streams
 
 MAX_HEADER_BYTES = 16 * 2**20
 
@@ -14,7 +15,7 @@ MAX_HEADER_BYTES = 16 * 2**20
 def entries(part: Part, scratch: str) -> Iterator[Entry]:
     links: list[tuple[str, str]] = []
     found: dict[str, Location] = {}
-    for name, location in streams.pack(_files(part, links), part, scratch):
+    for name, location in packs.pack(_files(part, links), part, scratch):
         found[name] = location
         yield name, location
     for name, target in links:
@@ -44,7 +45,7 @@ class _Member(tarfile.TarInfo):
 def _files(part: Part, links: list[tuple[str, str]]) -> Iterator[tuple[str, bytes | Location]]:
     """Each file's place, or its bytes if it cannot be read in place. Links are added to `links`."""
     compressed = streams.decompressor(part.path) is not None
-    with streams.blame(part.path), streams.open_stream(part.path) as file:
+    with streams.open_stream(part.path) as file:
         seekable = file.seekable()
         with tarfile.open(None, "r:" if seekable else "r|", file, tarinfo=_Member, encoding="utf-8") as tar:
             while member := tar.next():

@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from autoset.config.images import ImagesConfig
 from autoset.errors import UserError
-from autoset.inputs.images import streams
 from autoset.inputs.images.records import Entry, Location, Part, Unreadable, too_large
 from autoset.inputs.images.tar_file import member_name
+from autoset.storage import streams
 
 _HEADER = struct.Struct("<8xH16xHH")  # Method, length of the name, length of the extra field.
 
 
 def entries(part: Part) -> Iterator[Entry]:
-    with streams.blame(part.path), streams.open_stream(part.path) as file:
+    with streams.open_stream(part.path) as file:
         try:
             members = zipfile.ZipFile(file, metadata_encoding=part.config.zip_encoding).infolist()
         except (UnicodeDecodeError, LookupError) as error:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from autoset import storage
 from autoset.errors import UserError
 from autoset.inputs.tables.base import Hints, Rows, Span, TableFile
-from autoset.storage.text import reading
+from autoset.storage.streams import reading
 
 _BATCH_ROWS, _BATCH_BYTES = 1 << 16, 16 << 20
 

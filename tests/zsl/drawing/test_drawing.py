@@ -6,9 +6,7 @@ import pytest
 import torch
 import yaml
 from PIL import Image
-from typer.testing import CliRunner
 
-from autoset.cli import app
 from autoset.config import load
 from autoset.drawing.features import draw_features
 from autoset.drawing.text import draw_between, draw_text
@@ -22,13 +20,10 @@ from autoset.zsl.train import zsl_train
 CONFIGS = Path(__file__).parents[3] / "configs" / "drawing"
 
 
-def command(tiles, *arguments):
+@pytest.fixture(scope="module")
+def draw(tiles, command):
     (config := tiles.folder / "config.yaml").write_text(yaml.safe_dump(tiles.settings))
-    return (
-        CliRunner()
-        .invoke(app, [*map(str, arguments), "--config", str(config)], catch_exceptions=False)
-        .stdout
-    )
+    return lambda *words: command("draw", *words, "--config", config)
 
 
 def train(tiles, out, method, **changes):
@@ -37,10 +32,10 @@ def train(tiles, out, method, **changes):
 
 
 @pytest.fixture(scope="module")
-def drawing(tiles, tmp_path_factory):
+def drawing(tiles, draw, tmp_path_factory):
     out = tmp_path_factory.mktemp("drawing")
     inputs = "--captions", tiles.captions, "--unseen", tiles.inputs["unseen"]
-    command(tiles, "draw", "train", tiles.dataset, *inputs, "--out", out)
+    draw("train", tiles.dataset, *inputs, "--out", out)
     return out
 
 
@@ -60,9 +55,9 @@ def test_the_way_between_two_texts_starts_and_ends_at_them(tiles, drawing):
     assert (way != draw_between(drawing, *texts, count=2, steps=3, settings={"zsl.seed": 1})).any()
 
 
-def test_a_sheet_replaces_only_an_earlier_sheet(tiles, drawing, tmp_path):
-    command(tiles, "draw", "between", drawing, "weakred", "strongred", "--out", tmp_path / "sheet.png")
-    command(tiles, "draw", "text", drawing, "weakred", "--count", 2, "--out", tmp_path / "sheet.png")
+def test_a_sheet_replaces_only_an_earlier_sheet(draw, tiles, drawing, tmp_path):
+    draw("between", drawing, "weakred", "strongred", "--out", tmp_path / "sheet.png")
+    draw("text", drawing, "weakred", "--count", 2, "--out", tmp_path / "sheet.png")
     sheet = np.asarray(Image.open(tmp_path / "sheet.png"))
     assert (sheet[18:82, 4:68] == draw_text(drawing, "weakred", count=2)[0, 0]).all()
     Image.new("RGB", (5, 5)).save(tmp_path / "mine.png")
@@ -97,10 +92,10 @@ def test_sp_aen_rebuilds_photos_of_unseen_classes_with_its_own_decoder(tiles, tm
     assert [path.name for path in (tmp_path / "out").glob("*.png")] == ["rebuilt.png"]
 
 
-def test_what_a_generator_imagines_follows_the_colours_of_the_classes(tiles, tmp_path):
+def test_what_a_generator_imagines_follows_the_colours_of_the_classes(draw, tiles, tmp_path):
     generator = {"zsl.autoencoder": {"hidden": 32, "rate": 0.01, "noise": 1}}
     train(tiles, tmp_path / "run", "denoising-ae", **generator)
-    printed = command(tiles, "draw", "features", tmp_path / "run", tiles.dataset, "--out", tmp_path / "out")
+    printed = draw("features", tmp_path / "run", tiles.dataset, "--out", tmp_path / "out")
     share = json.loads((tmp_path / "out/metrics.json").read_text())["nearest_of_class"]
     assert share > 30  # Chance is 6.
     assert f"{share}%" in printed

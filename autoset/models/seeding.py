@@ -1,0 +1,32 @@
+"""Random draws that repeat."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import torch
+
+from autoset.config.zsl import ZslConfig
+from autoset.errors import UserError
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Leaves the caller's random state alone."""
+    with torch.random.fork_rng(range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def seeded_device(config: ZslConfig) -> Iterator[torch.device]:
+    """Make new tensors on the configured device, from the configured seed."""
+    name = config.device
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    gpus = range(torch.cuda.device_count())
+    usable = ["cpu", *["cuda"][: len(gpus)], *(f"cuda:{gpu}" for gpu in gpus)]
+    if name not in usable:
+        raise UserError(f"zsl.device is {name!r}, but this machine has only {', '.join(usable)}.")
+    device = torch.device(name)
+    with seeded(config.seed), nullcontext() if name == "cpu" else device:
+        yield device
