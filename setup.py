@@ -14,6 +14,7 @@ setup(
     install_requires=[
         "aiohttp>=3.14",
         "apache-beam>=2.79",
+        "certifi",
         "faiss-cpu>=1.16",
         "filelock",
         "fsspec",
@@ -56,6 +57,7 @@ setup(
             "psutil",
             "pytest",
             "pytest-xdist",
+            "trustme",
             "webdataset",
             # As much of the gcp extra as Dataflow's dry run imports.
             "cachetools<7",

@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -13,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow as pa
 import pytest
+import trustme
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -144,6 +146,30 @@ download(locate(pa.array(sys.argv[2:]), ".", config), sys.argv[1], config)
     assert reached
     assert fetch(*paths) == list(map(image, paths))
     assert sorted(server.counts.values()) == [1] * 7 + [2]
+
+
+@pytest.mark.parametrize(
+    ("trusted_by", "name", "works"),
+    [
+        ("system", "127.0.0.1", True),
+        ("certifi", "127.0.0.1", True),
+        ("certifi", "another.test", False),
+        ("nobody", "127.0.0.1", False),
+    ],
+)
+def test_https_needs_a_trusted_certificate_for_the_host(
+    server, fetch, tmp_path, monkeypatch, trusted_by, name, works
+):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(name).configure_cert(context)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    for store in "system", "certifi":
+        (authority if store == trusted_by else trustme.CA()).cert_pem.write_to_path(tmp_path / store)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "system"))
+    monkeypatch.setattr("certifi.where", lambda: tmp_path / "certifi")
+    monkeypatch.setattr(client, "_tls", client._tls.__wrapped__)
+    assert fetch(f"https://127.0.0.1:{server.server_port}/a") == [image("/a") if works else "download_failed"]
+    assert bool(server.requests) == works
 
 
 def test_retries(server, fetch):

@@ -2,17 +2,20 @@
 
 import asyncio
 import random
+import ssl
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
+from functools import cache
 from tempfile import SpooledTemporaryFile
 from typing import IO, Self, TypeVar
 from urllib.parse import quote, urljoin, urlsplit
 from weakref import WeakValueDictionary
 
 import aiohttp
+import certifi
 from protego import Protego
 from yarl import URL
 
@@ -86,7 +89,9 @@ class Client:
     def _session(self, force_close: bool) -> aiohttp.ClientSession:
         guard = None if self.settings.allow_private else rules.public_socket
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, force_close=force_close, socket_factory=guard),
+            connector=aiohttp.TCPConnector(
+                limit=0, force_close=force_close, socket_factory=guard, ssl=_tls()
+            ),
             headers=_HEADERS,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=self.settings.deadline, ceil_threshold=float("inf")),
@@ -202,6 +207,14 @@ class Client:
             return Protego.parse("")
         except Unreadable as error:
             return Unreadable(error.reason, f"{error.detail} (asking for robots.txt)")
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """aiohttp trusts only OpenSSL's store, which is empty in python.org's Python for macOS."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 def retry_after(header: str) -> float:
