@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from autoset import storage
 from autoset.errors import UserError, suggest
+from autoset.inputs.queries import normalise_one
 from autoset.inputs.tables import ID
 from autoset.inputs.tables.columns import usual
 from autoset.inputs.tables.fields import read_fields
@@ -32,21 +33,21 @@ def read(path: storage.AnyPath, classes: Sequence[str]) -> list[Mark]:
 
     A later row about the same image and label replaces an earlier one.
     """
-    table = read_fields(path, _FIELDS, required=("image_id", "label", "mark"), may_be_empty=True)
+    table = read_fields(path, _FIELDS, required=("image_id", "label", "mark"))
     marks: dict[tuple[str, str], Mark] = {}
-    names = {name.casefold(): name for name in classes}
+    names = {normalise_one(name): name for name in classes}
+    meant = {label: names.get(normalise_one(label)) for label in table["label"].unique()}
     for image_id, label, mark, audit, version in table.itertuples(index=False):
         if version not in ("", str(FORMAT)):
             raise UserError(f"{path} has format {version}, and this autoset reads {FORMAT}. Upgrade autoset.")
-        if label.casefold() not in names:
+        if not (name := meant[label]):
             raise UserError(
                 f"The marks in {path} name {label!r}, which is no class.{suggest(label, classes)}"
             )
         if mark.lower() not in ("right", "wrong"):
             raise UserError(f"In {path}, the mark for {image_id!r} is {mark!r}. Write right or wrong.")
-        label = names[label.casefold()]
-        marks.pop((image_id, label), None)
-        marks[image_id, label] = Mark(
-            image_id, label, mark.lower() == "right", audit.lower() in ("true", "yes", "1")
+        marks.pop((image_id, name), None)
+        marks[image_id, name] = Mark(
+            image_id, name, mark.lower() == "right", audit.lower() in ("true", "yes", "1")
         )
     return list(marks.values())

@@ -17,18 +17,18 @@ def test_a_table_written_by_other_means(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "count"),
-    [("image_id,label,mark\n", 0), ("007\tcat\tright\n", 1), ("mark;photo;label\nright;007;cat\n", 1)],
+    "content", ["007\tIced café\tright\n", "mark;photo;label\nright;007;iced_cafe\u0301\n"]
 )
-def test_marks_are_read_like_any_table(tmp_path, content, count):
-    (tmp_path / "marks").write_text(content)
-    assert marks.read(tmp_path / "marks", ["cat"]) == [Mark("007", "cat", True, False)] * count
+def test_marks_are_read_like_any_table_and_name_classes_as_queries_do(tmp_path, content):
+    (tmp_path / "marks").write_text(content, encoding="utf-8")
+    assert marks.read(tmp_path / "marks", ["Iced café"]) == [Mark("007", "Iced café", True, False)]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (None, "There is no file"),
+        ("", "has no rows"),
         ("image_id,label\n1,cat\n", "needs the columns"),
         ("image_id,label,mark\n1,cats,right\n", "Did you mean 'cat'"),
         ("image_id,label,mark\n1,cat,maybe\n", "Write right or wrong"),
@@ -36,7 +36,7 @@ def test_marks_are_read_like_any_table(tmp_path, content, count):
     ],
 )
 def test_mistakes(tmp_path, content, message):
-    if content:
+    if content is not None:
         (tmp_path / "marks").write_text(content)
     with pytest.raises(UserError, match=message):
         marks.read(tmp_path / "marks", ["cat"])

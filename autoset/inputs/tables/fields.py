@@ -13,7 +13,7 @@ from autoset.inputs.tables.columns import Names, find
 
 
 def read_fields(
-    source: storage.AnyPath, fields: Mapping[str, Names], required: Sequence[str], may_be_empty: bool = False
+    source: storage.AnyPath, fields: Mapping[str, Names], required: Sequence[str]
 ) -> pd.DataFrame:
     """A column of trimmed text for each of `fields`, blank where the file has nothing.
 
@@ -36,7 +36,5 @@ def read_fields(
             raise UserError(f"In {source}, the columns {list(fields)} must be text: {error}") from None
         parts.append(pa.table({field: pc.utf8_trim_whitespace(text) for field, text in texts.items()}))
     if not sum(map(len, parts)):
-        if may_be_empty:
-            return pd.DataFrame(columns=list(fields))
         raise UserError(f"{source} has no rows. It needs the columns {list(required)}.")
     return pa.concat_tables(parts).to_pandas().reindex(columns=list(fields)).astype("str").fillna("")
