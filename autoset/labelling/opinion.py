@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse, special
 
 from autoset.arrays.matrices import top_columns
-from autoset.labelling.judge import INDEPENDENCE
 
 _EXAMPLES, _STEPS, _FEW = 3, 20, 30
+_NEWS = 0.35
+"""Shrinks the log-odds. The model sees what the backbone saw, so much of what it says is known."""
 
 
 class Weights(NamedTuple):
@@ -41,7 +42,7 @@ def fit(cosines: np.ndarray, confidence: np.ndarray) -> Weights:
         slope = max(high - low, 0) / (variance + 1e-9)
         weights = Weights(slope, -slope * (high + low) / 2)
     # A few images can split in two by chance.
-    return Weights(*(float(weight * INDEPENDENCE * count / (count + _FEW)) for weight in weights))
+    return Weights(*(float(weight * _NEWS * count / (count + _FEW)) for weight in weights))
 
 
 def revised(confidence: np.ndarray, cosines: np.ndarray, weights: Weights) -> np.ndarray:

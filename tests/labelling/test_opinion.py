@@ -71,3 +71,12 @@ def test_an_opinion_counts_for_as_much_as_it_tells(telling, gain):
     cosines = telling * right + random.standard_normal(5000)
     revised = opinion.revised(confidence, cosines, opinion.fit(cosines, confidence))
     assert np.mean((confidence - right) ** 2 - (revised - right) ** 2) >= gain - 1e-3
+
+
+def test_an_opinion_that_only_repeats_the_judge_does_little_harm():
+    random = np.random.default_rng(0)
+    odds = random.normal(0, 2, 5000)
+    confidence, cosines = special.expit(odds), odds + random.normal(0, 2, 5000)
+    right = random.random(5000) < confidence
+    revised = opinion.revised(confidence, cosines, opinion.fit(cosines, confidence))
+    assert np.mean((revised - right) ** 2) < 1.1 * np.mean((confidence - right) ** 2)
