@@ -134,7 +134,7 @@ def _is_namesake(
 def _same_as(
     term: int, concepts: np.ndarray, heads: list[int], classes: int, looks: Looks, least: float
 ) -> int | None:
-    """The one of `concepts` that `term` means. Its images must be `least` alike, even with other signs."""
+    """The one of `concepts` that `term` means. `least` is the likeness needed in the lenient cases."""
     concepts = np.array([c for c in np.unique(concepts) if c >= 0 and looks.is_visual[heads[c]]], int)
     others = np.array([heads[concept] for concept in concepts], int)
     this = np.full(len(others), term)
