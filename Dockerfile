@@ -1,6 +1,6 @@
 # The image for Dataflow's workers; see docs/dataflow.md. It has not been built or run.
 # Python's minor version, Beam's version and autoset's must be those of the launcher.
-ARG PYTHON=3.11
+ARG PYTHON=3.14
 ARG BEAM=2.79.0
 FROM apache/beam_python${PYTHON}_sdk:${BEAM} AS beam
 
@@ -10,7 +10,7 @@ COPY --from=beam /opt/apache/beam /opt/apache/beam
 
 # torch comes first and from its own index, since the default build brings gigabytes of CUDA.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --no-cache-dir --index-url "${TORCH_INDEX}" "torch>=2.13"
+RUN pip install --no-cache-dir --index-url "${TORCH_INDEX}" "torch"
 COPY setup.py pyproject.toml /src/
 COPY autoset /src/autoset
 RUN pip install --no-cache-dir "apache-beam==${BEAM}" "/src[gcp]" && pip check

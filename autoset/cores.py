@@ -9,16 +9,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
 import faiss
 import torch
 from threadpoolctl import threadpool_limits
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-COUNT = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+COUNT = os.process_cpu_count() or 1
 _lock, _restore, _users = threading.Lock(), ExitStack(), 0
 
 
@@ -49,7 +45,7 @@ def one_thread_each() -> Iterator[None]:
                 _restore.close()
 
 
-def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def spread[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`map` on the process's one pool. `function` must not spread work itself."""
     with one_thread_each():
         return list(_pool.map(function, items))

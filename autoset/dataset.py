@@ -104,11 +104,11 @@ class BuiltDataset:
         return self.config.backbone.model_copy(update={"size": size}) if size else None
 
     @cached_property
-    def lexicon(self) -> "Lexicon":
+    def lexicon(self) -> Lexicon:
         return self._record("lexicon.npz")
 
     @cached_property
-    def space(self) -> "Space":
+    def space(self) -> Space:
         return self._record("space.npz")
 
     def read_images(self, rows: pa.Table) -> Iterator[bytes | images.Unreadable]:

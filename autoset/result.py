@@ -21,7 +21,7 @@ class BuildResult:
     """All of run.json."""
 
     @classmethod
-    def of(cls, out: str, run: Mapping[str, Any]) -> "BuildResult":
+    def of(cls, out: str, run: Mapping[str, Any]) -> BuildResult:
         sizes = {entry["name"]: entry["kept"] for entry in run["classes"]}
         return cls(
             out, run["counts"]["kept"], run["counts"]["dropped"], sizes, run["estimated_precision"], run

@@ -94,6 +94,6 @@ def loading(path: str) -> Iterator[None]:
 def _index(path: str) -> dict[str, Any]:
     try:
         index = storage.read_json(f"{path}/{INDEX}")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return index if isinstance(index, dict) and "autoset_run" in index else {}

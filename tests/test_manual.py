@@ -2,13 +2,15 @@
 
 import base64
 import re
+import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 import worlds
 from pages import ROOT, blocks
 from typer.main import get_command
@@ -57,12 +59,14 @@ def folder(tmp_path_factory, tiny_models):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
-def test_the_python_examples_run(folder, page, tmp_path, monkeypatch):
+def test_the_python_examples_run_as_scripts(folder, page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "a folder"))
-    scope = {"autoset": autoset, "torch": torch}
     for block in blocks(page, "python"):
-        exec(block, scope)
-    assert scope.keys() - {"autoset", "torch", "__builtins__"}, "An example keeps its result."
+        Path("example.py").write_text(block, encoding="utf-8")
+        if "num_workers" in block:  # Only a process of its own shows whether workers can start.
+            assert "torch.Size" in subprocess.check_output([sys.executable, "example.py"], text=True)
+        else:
+            runpy.run_path("example.py", run_name="__main__")
 
 
 def test_the_commands_for_building_run(folder, command, tmp_path, monkeypatch):

@@ -2,13 +2,12 @@
 
 import hashlib
 import zlib
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 
 def draw(keys: Column | np.ndarray, purpose: str) -> np.ndarray:

@@ -52,7 +52,7 @@ class DrawingRun:
         run_folder.finish(out, KIND, details, metrics)
 
     @classmethod
-    def load(cls, path: storage.AnyPath) -> "DrawingRun":
+    def load(cls, path: storage.AnyPath) -> DrawingRun:
         path = storage.absolute(path)
         if run_folder.kind_of(path) != KIND:
             raise UserError(f"{path} cannot draw from text. Give the --out folder of `autoset draw train`.")

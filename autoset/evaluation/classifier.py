@@ -19,7 +19,7 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: np.ndarray) -> "Labelled":
+    def __getitem__(self, rows: np.ndarray) -> Labelled:
         return Labelled(self.features[rows], self.labels[rows])
 
 

@@ -55,7 +55,7 @@ def _check(out: Path, record: str) -> None:
     if out.is_dir() and _entries(out):
         try:
             unchanged = storage.read_json(record)["files"] == _fingerprint(out)
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             unchanged = False
         if not unchanged:
             raise UserError(f"{out} is neither empty nor an unchanged export. Choose another --out.")

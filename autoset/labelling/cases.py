@@ -28,7 +28,7 @@ class Cases:
     def __len__(self) -> int:
         return len(self.features)
 
-    def __getitem__(self, rows: np.ndarray) -> "Cases":
+    def __getitem__(self, rows: np.ndarray) -> Cases:
         return Cases(**{name: value[rows] for name, value in vars(self).items()})
 
 

@@ -35,7 +35,7 @@ class Concepts:
     classes: int
 
     @classmethod
-    def given(cls, names: Sequence[Sequence[int]], terms: int) -> "Concepts":
+    def given(cls, names: Sequence[Sequence[int]], terms: int) -> Concepts:
         """Only what the class list says. `names` holds the terms of each class."""
         of_term = np.full(terms, VAGUE)
         for concept, its_terms in enumerate(names):
@@ -49,7 +49,7 @@ class Concepts:
         """Terms by concepts, 1 where a term means a concept."""
         return one_hot(self.of_term, len(self.heads))
 
-    def merged(self, into: np.ndarray) -> "Concepts":
+    def merged(self, into: np.ndarray) -> Concepts:
         """With each concept `n` made part of concept `into[n]`."""
         kept, renumbered = np.unique(into, return_inverse=True)
         of_term = np.where(self.of_term >= 0, renumbered[np.maximum(self.of_term, 0)], self.of_term)

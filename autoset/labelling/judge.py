@@ -45,7 +45,7 @@ class Judge:
         possible = (gather(cases.barred, scores.concepts) == 0) & ~cases.described[:, None]
         return trust.probabilities(cases, scores, how, self.classes) * possible
 
-    def next_round(self) -> "Judge":
+    def next_round(self) -> Judge:
         """Label the sample with the looks learned so far, and return the judge that those labels teach."""
         scores = self._score(self.sample)
         how = trust.fit(self.sample, scores, np.mean([s.prior for s in self._scorers], 0), self.classes)

@@ -56,7 +56,7 @@ class Vocabulary:
     """Rounds of runs of terms that join into phrases. Phrases are numbered after the words, in this order."""
 
     @classmethod
-    def of(cls, words: Iterable[str], respelled: Mapping[str, str], names: Sequence[str]) -> "Vocabulary":
+    def of(cls, words: Iterable[str], respelled: Mapping[str, str], names: Sequence[str]) -> Vocabulary:
         """A vocabulary in which each of `names` is one term."""
         parts = [name.split() for name in sorted(set(names))]
         kept = [word for word in words if word not in respelled]
@@ -112,7 +112,7 @@ class Vocabulary:
         documents.sort_indices()
         return documents
 
-    def with_phrases(self, queries: pa.Array) -> "Vocabulary":
+    def with_phrases(self, queries: pa.Array) -> Vocabulary:
         """Add the runs of terms that stick together in `queries`, which has a row per image and query."""
         vocabulary = self
         for _ in range(3):

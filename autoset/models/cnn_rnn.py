@@ -43,7 +43,7 @@ class Pairs:
     starts: Tensor
     counts: Tensor
 
-    def __getitem__(self, images: Tensor) -> "Pairs":
+    def __getitem__(self, images: Tensor) -> Pairs:
         return Pairs(self.texts, self.choices, self.starts[images], self.counts[images])
 
     def draw(self, images: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class Linear:
     def __call__(self, x: Tensor, dtype: torch.dtype) -> Tensor:
         return self._run(x, 1.0, 0, dtype, "none", [], "")
 
-    def gelu_into(self, x: Tensor, following: "Linear") -> Tensor:
+    def gelu_into(self, x: Tensor, following: Linear) -> Tensor:
         """The layer, GELU, and the rounding for the `following` layer, in one kernel."""
         return self._run(x, following.step, following.zero, None, "gelu", [], "none")
 

@@ -71,14 +71,14 @@ class ObjectFilter(NamedTuple):
     bias: Tensor
 
     @classmethod
-    def fit(cls, cells: Tensor, masks: Tensor) -> "ObjectFilter":
+    def fit(cls, cells: Tensor, masks: Tensor) -> ObjectFilter:
         """From (images, rows, columns, filters), and which cells are object. The mean cell scores 0."""
         mean, whitened, whitening = _whiten(cells)
         weight = whitening @ (whitened.flatten(0, 2).T @ masks.flatten()) / masks.numel()
         return cls(weight, -weight @ mean)
 
     @classmethod
-    def discover(cls, cells: Tensor, labels: Tensor) -> "ObjectFilter":
+    def discover(cls, cells: Tensor, labels: Tensor) -> ObjectFilter:
         """From class labels alone, for images in which the object is small.
 
         A cell of the object finds a closer match in images of its class than in others, and clutter does
@@ -133,7 +133,7 @@ class PartDetectors(NamedTuple):
     bias: Tensor
 
     @classmethod
-    def fit(cls, cells: Tensor, parts: int, seed: int) -> "PartDetectors":
+    def fit(cls, cells: Tensor, parts: int, seed: int) -> PartDetectors:
         """Cluster the filters by the cosines between their responses to (cells, filters) of objects."""
         mean, spread = cells.mean(0), cells.std(0, correction=0) + 1e-6
         responses = functional.normalize(cells - mean, dim=0)

@@ -76,7 +76,7 @@ class Recipe:
         work: storage.AnyPath | None,
         config: Config,
         beam_options: Sequence[str] = (),
-    ) -> Iterator["Recipe"]:
+    ) -> Iterator[Recipe]:
         """For reading a log without building a dataset. Without `work`, nothing is kept afterwards."""
         with tempfile.TemporaryDirectory(prefix="autoset-") as scratch:
             paths = storage.several([*storage.several(log), source, features])

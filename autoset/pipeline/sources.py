@@ -25,7 +25,7 @@ class Sources:
         source: storage.AnyPath | None,
         features: storage.AnyPath | None,
         config: Config,
-    ) -> "Sources":
+    ) -> Sources:
         chunks = logs.plan(storage.several(log), config.log)
         if not chunks:
             raise UserError("The log has no rows.")

@@ -33,7 +33,7 @@ class Selection:
     marks: Sequence[Mark]
 
     @classmethod
-    def sized(cls, classes: int, images: int, linked: bool, marks: Sequence[Mark]) -> "Selection":
+    def sized(cls, classes: int, images: int, linked: bool, marks: Sequence[Mark]) -> Selection:
         """`linked` says that kept images need no thumbnail."""
         thumbnails = np.clip(images // 50, *_THUMBNAILS)
         shares = (_LINKS, thumbnails) if linked else (thumbnails // 4, thumbnails // 4)

@@ -20,8 +20,6 @@ from fsspec.implementations.arrow import ArrowFSWrapper
 from autoset.errors import UserError
 
 AnyPath = str | os.PathLike[str]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 PARTIAL = r"\.[0-9a-f]{32}\.partial"
 """The name of what `create` leaves beside a file if it is killed."""
@@ -51,7 +49,9 @@ def is_within(path: str, folder: str) -> bool:
     return f"{inner}/".startswith(outer.rstrip("/") + "/")
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item], *places: str) -> list[Result]:
+def each[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], *places: str
+) -> list[Result]:
     """`map` for work on files in `places`. In a store each step is a slow request, so many run at once."""
     if all(map(is_local, places)):
         return list(map(function, items))

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -20,10 +21,18 @@ _DECOMPRESSORS: dict[tuple[str, ...], Callable[[Any], Any]] = {
     (".gz", ".gzip", ".tgz"): gzip.open,
     (".bz2", ".tbz2"): bz2.open,
     (".xz", ".txz"): lzma.open,
-    (".zst", ".zstd", ".tzst"): lambda file: io.BufferedReader(pa.CompressedInputStream(file, "zstd")),
+    (".zst", ".zstd", ".tzst"): zstd.open,
     (".lz4",): lambda file: io.BufferedReader(pa.CompressedInputStream(file, "lz4")),
 }
-_DAMAGE = EOFError, pa.ArrowInvalid, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile
+_DAMAGE = (
+    EOFError,
+    pa.ArrowInvalid,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+)
 
 
 def decompressor(path: str) -> Callable[[Any], Any] | None:

@@ -39,10 +39,10 @@ class Patches(NamedTuple):
     """(images, parts, features)"""
     part_boxes: Tensor
 
-    def rows(self, chosen: Tensor) -> "Patches":
+    def rows(self, chosen: Tensor) -> Patches:
         return Patches(*(field[chosen] for field in self))
 
-    def with_parts(self, chosen: Tensor) -> "Patches":
+    def with_parts(self, chosen: Tensor) -> Patches:
         return self._replace(parts=self.parts[:, chosen], part_boxes=self.part_boxes[:, chosen])
 
 
@@ -67,7 +67,7 @@ class Finder:
         backbone: BackboneConfig,
         config: AttentionConfig,
         seed: int,
-    ) -> "Finder":
+    ) -> Finder:
         """The filter is discovered in the sample if its patches tell classes apart better than whole images.
 
         Otherwise the photos are of the object alone, and show nothing to reject. They are then pasted into
@@ -77,7 +77,7 @@ class Finder:
         whole, cells = model.embed_with_cells(sample)
         found = ObjectFilter.discover(cells, labels)
         boxes = [found.choose(each, 1, config.threshold)[0][0] for each in cells]
-        objects, closer = model.embed_with_cells(list(map(_crop, sample, boxes)))
+        objects, closer = model.embed_with_cells(list(map(_crop, sample, boxes, strict=True)))
         if _separation(objects, labels) > _separation(whole, labels):
             cells = closer
         else:
@@ -85,7 +85,7 @@ class Finder:
         masks = found.mask(cells)
         return cls(config, found, PartDetectors.fit(cells[masks >= masks.max() / 2], config.parts, seed))
 
-    def with_parts(self, chosen: Tensor) -> "Finder":
+    def with_parts(self, chosen: Tensor) -> Finder:
         return replace(self, detectors=PartDetectors(*(field[chosen] for field in self.detectors)))
 
     def look(self, images: photos.Contents, backbone: BackboneConfig, limits: ImagesConfig) -> Looked:

@@ -31,7 +31,7 @@ class Scored:
     """With attention: the probabilities of each level, and where it looked."""
 
     @classmethod
-    def of(cls, found: photos.Photos, probabilities: Tensor) -> "Scored":
+    def of(cls, found: photos.Photos, probabilities: Tensor) -> Scored:
         return cls(found.names, probabilities, found.unreadable)
 
 
@@ -78,7 +78,7 @@ class Classifier:
         run_folder.finish(out, KIND, details, metrics)
 
     @classmethod
-    def load(cls, path: storage.AnyPath) -> "Classifier":
+    def load(cls, path: storage.AnyPath) -> Classifier:
         path = storage.absolute(path)
         details = run_folder.read(path, KIND)
         with run_folder.loading(path):

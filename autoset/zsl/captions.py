@@ -35,7 +35,7 @@ class Captions:
     """A word that goes with fewer images stays out of the vocabulary."""
 
     @classmethod
-    def read(cls, source: storage.AnyPath, image_ids: Iterable[str] = ()) -> "Captions":
+    def read(cls, source: storage.AnyPath, image_ids: Iterable[str] = ()) -> Captions:
         """A row is about its image, if that is one of `image_ids`, and otherwise about its class."""
         table = read_fields(source, _FIELDS, required=["caption"])
         # Numbers are no captions either: they come from a table of attributes.
@@ -56,7 +56,7 @@ class Captions:
         )
 
     @classmethod
-    def of_queries(cls, dataset: BuiltDataset, image_ids: Iterable[str], rare_below: int) -> "Captions":
+    def of_queries(cls, dataset: BuiltDataset, image_ids: Iterable[str], rare_below: int) -> Captions:
         """A query is listed once more for each doubling of its clicks."""
         wanted, found = set(image_ids), defaultdict[str, list[str]](list)
         for shard in dataset.shards:

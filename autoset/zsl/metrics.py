@@ -28,7 +28,7 @@ class Outcomes:
     """Such that classes count equally."""
 
     @classmethod
-    def of(cls, scores: Tensor, test: Examples, seen: int) -> "Outcomes":
+    def of(cls, scores: Tensor, test: Examples, seen: int) -> Outcomes:
         best_seen, best_unseen = scores[:, :seen].max(1), scores[:, seen:].max(1)
         right = (best_seen.indices == test.labels) | (best_unseen.indices + seen == test.labels)
         margins = (best_seen.values - best_unseen.values).double()
@@ -37,7 +37,7 @@ class Outcomes:
         )
 
     @classmethod
-    def pooled(cls, folds: list["Outcomes"]) -> "Outcomes":
+    def pooled(cls, folds: list[Outcomes]) -> Outcomes:
         return cls(*map(np.concatenate, zip(*(vars(fold).values() for fold in folds), strict=True)))
 
     def accuracies(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

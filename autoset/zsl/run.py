@@ -41,7 +41,7 @@ class Run:
             scores = self.method.scores(features.float().to(device))
         return self.choice.logits(scores, self.method.seen).softmax(1).cpu()
 
-    def with_classes(self, source: NewClasses) -> "Run":
+    def with_classes(self, source: NewClasses) -> Run:
         """A copy that also knows the classes in a table of attributes or descriptions, or in a list."""
         names, vectors = self.semantics.of_new(source)
         known = set(map(normalise_one, self.classes))
@@ -71,7 +71,7 @@ class Run:
         run_folder.finish(out, KIND, details, metrics)
 
     @classmethod
-    def load(cls, path: storage.AnyPath, device: str = "auto") -> "Run":
+    def load(cls, path: storage.AnyPath, device: str = "auto") -> Run:
         path = storage.absolute(path)
         details = run_folder.read(path, KIND)
         with run_folder.loading(path):

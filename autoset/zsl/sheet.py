@@ -37,12 +37,12 @@ class Sheet:
     columns: list[str] = field(default_factory=list)
 
     @classmethod
-    def of_specs(cls, specs: Sequence[ClassSpec], path: str) -> "Sheet":
+    def of_specs(cls, specs: Sequence[ClassSpec], path: str) -> Sheet:
         names = {normalise_one(spec.name): spec.name for spec in specs}
         return cls(path, names, {normalise_one(spec.name): spec.description or "" for spec in specs})
 
     @classmethod
-    def read(cls, source: storage.AnyPath) -> "Sheet":
+    def read(cls, source: storage.AnyPath) -> Sheet:
         path = storage.absolute(source)
         if not storage.info(path).is_file:
             raise UserError(f"There is no file at {path}. Give a table of attributes or descriptions.")

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from tempfile import SpooledTemporaryFile
-from typing import IO, Self, TypeVar
+from typing import IO, Self
 from urllib.parse import quote, urljoin, urlsplit
 from weakref import WeakValueDictionary
 
@@ -23,8 +23,7 @@ from autoset.config.images import ImagesConfig
 from autoset.inputs.images import rules
 from autoset.inputs.images.records import Unreadable, too_large
 
-T = TypeVar("T")
-Keep = Callable[[IO[bytes]], Awaitable[T]]
+type Keep[T] = Callable[[IO[bytes]], Awaitable[T]]
 
 MAX_REDIRECTS = 10
 ROBOTS_BYTES = 2**19  # RFC 9309 asks for at least 500 KiB.
@@ -82,7 +81,7 @@ class Client:
         await self.reusing.close()
         await self.closing.close()
 
-    async def get(self, url: str, keep: Keep[T]) -> T:
+    async def get[T](self, url: str, keep: Keep[T]) -> T:
         """What `keep` makes of the body at `url`. Raises Unreadable."""
         return await self._follow(url, keep, is_image=True)
 
@@ -97,7 +96,7 @@ class Client:
             timeout=aiohttp.ClientTimeout(total=self.settings.deadline, ceil_threshold=float("inf")),
         )
 
-    async def _follow(self, text: str, keep: Keep[T], is_image: bool) -> T:
+    async def _follow[T](self, text: str, keep: Keep[T], is_image: bool) -> T:
         # By hand, because each hop has its own host, with its own limit and robots.txt.
         url = _parse(text)
         for _ in range(MAX_REDIRECTS + 1):
@@ -109,7 +108,7 @@ class Client:
                 url = _parse(str(redirect), base=str(url))
         raise _Absent("download_failed", f"more than {MAX_REDIRECTS} redirects")
 
-    async def _retry(self, url: URL, keep: Keep[T], is_image: bool) -> T:
+    async def _retry[T](self, url: URL, keep: Keep[T], is_image: bool) -> T:
         for attempt in range(self.settings.retries + 1):
             if attempt:
                 await asyncio.sleep(BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.5))

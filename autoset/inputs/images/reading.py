@@ -19,7 +19,7 @@ def read(locations: pa.Table, config: ImagesConfig) -> Iterator[bytes | Unreadab
             yield reader.read(location) or Unreadable("empty", "0 bytes")
         except Unreadable as error:
             yield error
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        except FileNotFoundError, NotADirectoryError, IsADirectoryError:
             yield Unreadable("missing", f"no file at {location.file}")
         except PermissionError:
             yield Unreadable("no_permission", f"may not read {location.file}")

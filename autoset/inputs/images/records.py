@@ -102,4 +102,4 @@ def to_table(locations: Iterable[Location]) -> pa.Table:
 
 
 def from_table(table: pa.Table) -> Iterable[Location]:
-    return map(Location, *(table[name].to_pylist() for name in LOCATION.names))
+    return map(Location, *(table[name].to_pylist() for name in LOCATION.names), strict=True)

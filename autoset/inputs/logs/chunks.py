@@ -82,5 +82,5 @@ def _sample(table: TableFile) -> layout.Sample:
 def _texts(column: pa.ChunkedArray) -> list[str]:
     try:
         return [cell.strip() for cell in column.cast(pa.string()).fill_null("").to_pylist()]
-    except (pa.ArrowException, UnicodeError):  # Lists, pixels and the like, which play no part in a log.
+    except pa.ArrowException, UnicodeError:  # Lists, pixels and the like, which play no part in a log.
         return [f"<{column.type}>"]

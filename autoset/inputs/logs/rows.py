@@ -85,7 +85,9 @@ def _check(found: Rows, chunk: Chunk) -> tuple[pa.Table, list[Unreadable]]:
         return rows, found.unreadable
     texts = (found.cells if found.lines is None else found.lines).filter(faulty).to_pylist()
     reasons = pc.case_when(pc.make_struct(*faults.values()), *faults).filter(faulty).to_pylist()
-    return rows.filter(pc.invert(faulty)), found.unreadable + list(map(Unreadable, reasons, map(str, texts)))
+    return rows.filter(pc.invert(faulty)), found.unreadable + list(
+        map(Unreadable, reasons, map(str, texts), strict=True)
+    )
 
 
 def _text(column: pa.ChunkedArray, name: str, file: str) -> pa.Array:

@@ -21,7 +21,7 @@ _FEW = 500
 def _object(line: str) -> dict[str, Any] | None:
     try:
         value = json.loads(line, strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return value if isinstance(value, dict) else None
 

@@ -30,7 +30,7 @@ PIXEL_METHODS = {"drawn-images": "drawn_images:DrawnImages", "sp-aen-pixels": "s
 """These need the photos of a built dataset, and a `PixelZslConfig`."""
 
 
-def lookup(name: str) -> type["Method"]:
+def lookup(name: str) -> type[Method]:
     known = METHODS | PIXEL_METHODS
     if name not in known:
         raise UserError(f"Unknown method {name!r}.{suggest(name, known)} Choose from {', '.join(known)}.")

@@ -102,7 +102,7 @@ class Painter(nn.Module):
     def draw(self, vectors: Tensor, noise: Tensor | None = None) -> Tensor:
         self.generator.eval()
         noise = self.noise(len(vectors)) if noise is None else noise
-        pictures = torch.cat(list(map(self.generator, vectors.split(CHUNK), noise.split(CHUNK))))
+        pictures = torch.cat(list(map(self.generator, vectors.split(CHUNK), noise.split(CHUNK), strict=True)))
         return (pictures * 127.5 + 127.5).round().byte().permute(0, 2, 3, 1)
 
     def fit(self, photos: Tensor, describe: Callable[[Tensor], Tensor]) -> None:

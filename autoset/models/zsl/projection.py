@@ -28,7 +28,7 @@ class Root(Fitted):
 
     skewed: Tensor
 
-    def fit(self, vectors: Tensor) -> "Root":
+    def fit(self, vectors: Tensor) -> Root:
         self.skewed = vectors.min() >= 0
         return self
 

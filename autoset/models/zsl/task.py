@@ -25,13 +25,13 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Tensor) -> "Examples":
+    def __getitem__(self, rows: Tensor) -> Examples:
         return Examples(self.features[rows], self.labels[rows])
 
-    def __add__(self, other: "Examples") -> "Examples":
+    def __add__(self, other: Examples) -> Examples:
         return Examples(torch.cat([self.features, other.features]), torch.cat([self.labels, other.labels]))
 
-    def to(self, device: torch.device) -> "Examples":
+    def to(self, device: torch.device) -> Examples:
         return Examples(self.features.to(device), self.labels.to(device))
 
     def counts(self, classes: int = 0) -> Tensor:
@@ -49,18 +49,18 @@ class Examples:
         counts = self.counts()
         return order.argsort() - (counts.cumsum(0) - counts)[self.labels]
 
-    def at_most(self, images: int) -> "Examples":
+    def at_most(self, images: int) -> Examples:
         """A random subset in which only the largest classes lose images."""
         return self[self.ranks().argsort(stable=True)[:images]]
 
-    def per_class(self, classes: Tensor, images: int) -> "Examples":
+    def per_class(self, classes: Tensor, images: int) -> Examples:
         """Exactly `images` of each of `classes`, grouped by class. A small class repeats its images."""
         counts = self.counts()
         order = ((counts.cumsum(0) - counts)[self.labels] + self.ranks()).argsort()
         places = (counts.cumsum(0) - counts)[classes, None] + torch.arange(images) % counts[classes, None]
         return self[order[places.flatten()]]
 
-    def batch(self, images: int) -> "Examples":
+    def batch(self, images: int) -> Examples:
         return self[torch.randint(len(self), (images,))]
 
     def weights(self, seen: int) -> Tensor:
@@ -77,13 +77,13 @@ class Pictured(Examples):
     photos: Tensor
     """(images, side, side, 3) bytes"""
 
-    def __getitem__(self, rows: Tensor) -> "Pictured":
+    def __getitem__(self, rows: Tensor) -> Pictured:
         return Pictured(self.features[rows], self.labels[rows], self.photos[rows])
 
     def __add__(self, other: Examples) -> Examples:
         return super().__add__(other) if len(other) else self
 
-    def to(self, device: torch.device) -> "Pictured":
+    def to(self, device: torch.device) -> Pictured:
         return Pictured(self.features.to(device), self.labels.to(device), self.photos.to(device))
 
 
