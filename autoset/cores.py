@@ -45,7 +45,7 @@ def one_thread_each() -> Iterator[None]:
                 _restore.close()
 
 
-def spread[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`map` on the process's one pool. `function` must not spread work itself."""
+def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map` on the process's one pool. `function` must not call this itself."""
     with one_thread_each():
         return list(_pool.map(function, items))

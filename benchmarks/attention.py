@@ -19,10 +19,10 @@ import typer
 from PIL import Image
 
 from autoset.config import load
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
+from autoset.features.extract import class_numbers
 from autoset.inputs.images import Unreadable, load_all
-from autoset.photos import class_numbers
-from autoset.training.data import Data
+from autoset.training.data import TrainingData
 from autoset.training.run import Classifier
 from autoset.training.train import train
 
@@ -53,13 +53,15 @@ def write_photos(folder: Path, contents: Contents, clutter: list[Image.Image] | 
             (folder / name).write_bytes(content)
 
 
-def write_dataset(folder: Path, data: Data, rows: pd.DataFrame, clutter: list[Image.Image] | None) -> None:
+def write_dataset(
+    folder: Path, data: TrainingData, rows: pd.DataFrame, clutter: list[Image.Image] | None
+) -> None:
     """A dataset of `rows` alone, under their mined labels."""
     paths = [f"images/{number}.jpg" for number in range(len(rows))]
     write_photos(folder, zip(paths, (content for _, content in data.contents(rows)), strict=True), clutter, 0)
     labels = [data.names[number] for number in rows["label"]]
     rows.assign(label=labels, path=paths).to_parquet(folder / "manifest.parquet")
-    classes = [entry for entry in data.dataset.run["classes"] if entry["name"] in labels]
+    classes = [entry for entry in data.dataset.record.classes if entry.name in labels]
     (folder / "run.json").write_text(json.dumps(data.dataset.run | {"classes": classes, "work": "work"}))
 
 
@@ -72,7 +74,7 @@ def main(
     images: Annotated[int, typer.Option(help="To learn from, of each class.")] = 1000,
 ) -> None:
     config = load(settings={"train.max_images": images})
-    data, classes = Data(dataset, config, keep_test_split=False), BuiltDataset(dataset).classes
+    data, classes = TrainingData(dataset, config, keep_test_split=False), BuiltDataset(dataset).classes
     names = [spec.name for spec in classes if not word or set(word) & set(spec.name.split())]
     rows = data.learning[[data.names[number] in names for number in data.learning["label"]]]
     tests = load_all(str(labelled_set / "test.tar"), config.images)

@@ -21,7 +21,7 @@ from measure import run
 
 import autoset
 from autoset.cli import app
-from autoset.toy import catalogue, clicks
+from autoset.mining.demo import catalogue, clicks
 
 BOTH = {
     "discover": "discover ../clicks.tsv {source} --out found.yaml",

@@ -25,8 +25,8 @@ from autoset.drawing.features import draw_features
 from autoset.drawing.text import draw_between, draw_text
 from autoset.drawing.train import draw_train
 from autoset.inputs.images import decode, load_all
-from autoset.models.backbone import Backbone
-from autoset.models.zsl.painter import SIDE
+from autoset.models.backbones.backbone import Backbone
+from autoset.models.zsl.image_gan import SIDE
 from autoset.zsl.train import zsl_train
 
 PER_CLASS = 6

@@ -16,8 +16,8 @@ import typer
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from autoset.attributes import Attributes
 from autoset.config import load
+from autoset.prediction.attributes import Attributes
 from autoset.zsl import sources
 from autoset.zsl.protocol import evaluate
 from autoset.zsl.run import Run
@@ -49,7 +49,7 @@ def main(labelled_set: Path, dataset: Path, size: int = 224) -> None:
         dataset, config, unseen=labelled_set / "unseen.txt", semantics=labelled_set / "attributes.csv"
     )
     result, values, features = evaluate(data, config.zsl), data.semantics.vectors, data.test.features
-    run = Run(data.classes, data.semantics, result.method, result.choice, data.backbone)
+    run = Run(data.classes, data.semantics, result.method, result.calibration, data.backbone)
     attributes = Attributes(list(data.semantics.attributes or []), values, data.seen)
     probabilities = run.probabilities(features)
     pairs, named = probabilities.topk(2).indices, attributes.decisive(probabilities)

@@ -15,7 +15,7 @@ import typer
 
 from autoset.config import load
 from autoset.inputs.images import load_all
-from autoset.prediction import predict
+from autoset.prediction.predict import predict
 from autoset.training.train import train
 
 

@@ -16,22 +16,23 @@ import typer
 from sklearn.metrics import average_precision_score
 from torch.nn.functional import normalize
 
-from autoset import photos, run_folder
 from autoset.config import load
+from autoset.features import extract
 from autoset.inputs.images import load_all
 from autoset.models.text import embed_texts
-from autoset.training.tower import BUILD_CONFIG, SPACE, train_tower
+from autoset.training import run_folder
+from autoset.training.tower.train import BUILD_CONFIG, SPACE, train_tower
 
 
 def retrieval(labelled_set: Path, tower: Path) -> dict[str, float]:
     config, space = load(tower / BUILD_CONFIG), run_folder.read_weights(str(tower), SPACE)
     classes = (labelled_set / "classes.txt").read_text().splitlines()
-    found = photos.embed(
+    found = extract.embed(
         load_all(str(labelled_set / "test.tar"), config.images), config.backbone, config.images
     )
     places = normalize((found.features - space["mean"]) @ space["projection"]).numpy()
     scores = places @ embed_texts(classes, config.text_model).T
-    truth = photos.class_numbers(found.names, classes).numpy()[:, None] == np.arange(len(classes))
+    truth = extract.class_numbers(found.names, classes).numpy()[:, None] == np.arange(len(classes))
     random = np.random.default_rng(0).random((20, *scores.shape))
     return {
         "test_map": average_precision_score(truth, scores),

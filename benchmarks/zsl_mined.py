@@ -17,10 +17,10 @@ import torch
 
 from autoset.cli.options import parse
 from autoset.config import load
-from autoset.dataset import BuiltDataset
-from autoset.models.zsl.task import Examples
+from autoset.dataset.reader import BuiltDataset
+from autoset.models.examples import Examples
 from autoset.zsl import sources
-from autoset.zsl.data import Data
+from autoset.zsl.data import ZslData
 from autoset.zsl.protocol import evaluate
 
 
@@ -40,7 +40,7 @@ def most_clicked_labels(folder: Path, classes: list[str]) -> pd.Series:
     return clicks.groupby(["image_id", "label"])["clicks"].sum().unstack().idxmax(axis=1)
 
 
-def relabelled(data: Data, dataset: BuiltDataset, labels: pd.Series) -> Data:
+def relabelled(data: ZslData, dataset: BuiltDataset, labels: pd.Series) -> ZslData:
     numbers = labels.map({name: number for number, name in enumerate(data.classes[: data.seen])}).dropna()
     features = torch.tensor(dataset.features(numbers.index.tolist(), data.backbone))
     return replace(data, train=Examples(features, torch.tensor(numbers.to_numpy(int))))

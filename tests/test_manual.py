@@ -17,7 +17,7 @@ from typer.main import get_command
 
 import autoset
 from autoset.cli import app
-from autoset.models import hub
+from autoset.models.backbones import hub
 
 PAGES = sorted(ROOT.glob("docs/*.md"))
 THINGS = "cat", "dog", "owl", "fox", "bee", "ant"

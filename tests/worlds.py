@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 import autoset
-from autoset.toy import clicks
+from autoset.mining.demo import clicks
 
 NAMES = {
     "cherry": ["cherry"],

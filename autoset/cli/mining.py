@@ -36,11 +36,11 @@ def build(
     assignments: Assignments = None,
 ) -> None:
     """Turn a click log and its images into a labelled dataset. Beam's options go after `--`."""
-    from autoset import building
+    from autoset.mining import build
 
     settings = parse(assignments)
     print(
-        building.build(
+        build.build(
             log,
             classes=classes,
             out=out,
@@ -64,9 +64,9 @@ def demo(
     assignments: Assignments = None,
 ) -> None:
     """Draw a small catalogue and a noisy log, and clean it."""
-    from autoset import demonstration
+    from autoset.mining.demo import run
 
-    print(demonstration.demo(out, config=config, settings=parse(assignments)))
+    print(run.demo(out, config=config, settings=parse(assignments)))
 
 
 @app.command()
@@ -82,10 +82,10 @@ def discover(
     assignments: Assignments = None,
 ) -> None:
     """Propose visual classes from a log, as a class list for `build`."""
-    from autoset import discovery
+    from autoset.mining import discover
 
     settings = parse(assignments)
-    found = discovery.discover(
+    found = discover.discover(
         log,
         out=out,
         images=images,
@@ -108,8 +108,8 @@ def words(
     top: Annotated[int, typer.Option(min=1, help="How many to show.")] = 15,
 ) -> None:
     """Show the terms nearest to a word in the learned space."""
-    from autoset import terms
+    from autoset.inspection import words
 
     print(f"{'cosine':>6}  {'images':>7}  term")
-    for near in terms.words(dataset, word, top=top):
+    for near in words.words(dataset, word, top=top):
         print(f"{near.similarity:6.2f}  {near.images:7,}  {near.term}  ({near.role})")

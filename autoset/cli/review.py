@@ -16,6 +16,6 @@ def explain(
     neighbours: Annotated[int, typer.Option(metavar="N", min=0, help="How many similar images to show.")] = 8,
 ) -> None:
     """Tell why an image was kept or dropped: its clicks, scores, neighbours and copies."""
-    from autoset import explanation
+    from autoset.inspection import explain
 
-    print(explanation.explain(dataset, image_id, neighbours=neighbours))
+    print(explain.explain(dataset, image_id, neighbours=neighbours))

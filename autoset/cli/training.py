@@ -21,7 +21,7 @@ def tower(
     assignments: Assignments = None,
 ) -> None:
     """Train a backbone from pixels on clicks alone, for builds that download nothing."""
-    from autoset.training.tower import BUILD_CONFIG, train_tower
+    from autoset.training.tower.train import BUILD_CONFIG, train_tower
 
     metrics = train_tower(log, out=out, images=images, work=work, config=config, settings=parse(assignments))
     print(
@@ -92,7 +92,7 @@ def predict(
     assignments: Assignments = None,
 ) -> None:
     """Label photos with a trained run, and print the result as CSV."""
-    from autoset.prediction import predict
+    from autoset.prediction.predict import predict
 
     table = predict(
         run,

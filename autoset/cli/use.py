@@ -37,9 +37,9 @@ def search(
     dropped: Annotated[bool, typer.Option("--dropped", help="Search dropped images too.")] = False,
 ) -> None:
     """Find images by free text. Prints cosine, ID, label and file, with tabs between them."""
-    from autoset import retrieval
+    from autoset.inspection import search
 
-    for hit in retrieval.search(dataset, text, top=top, dropped=dropped):
+    for hit in search.search(dataset, text, top=top, dropped=dropped):
         print(f"{hit.similarity:.3f}", hit.image_id, hit.label or "(dropped)", hit.path or "", sep="\t")
 
 
@@ -55,9 +55,10 @@ def rank(
     scores: Annotated[bool, typer.Option("--scores", help="Print each pair's score as CSV.")] = False,
 ) -> None:
     """Score query and image pairs, and print DCG@25 beside random and perfect order."""
-    from autoset import progress, retrieval
+    from autoset import progress
+    from autoset.inspection import search
 
-    ranking = retrieval.rank(dataset, pairs, images=images)
+    ranking = search.rank(dataset, pairs, images=images)
     if scores or not ranking.dcg:
         print_csv(ranking.pairs)
         progress.console.print(str(ranking))

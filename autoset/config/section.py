@@ -1,5 +1,7 @@
 """What every group of settings has in common."""
 
+from typing import Any, Self
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -13,3 +15,8 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
     )
+
+    @classmethod
+    def stored(cls, values: dict[str, Any]) -> Self:
+        """As an earlier release wrote it, perhaps with settings that are gone."""
+        return cls.model_validate(values, extra="ignore")

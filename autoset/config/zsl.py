@@ -18,7 +18,7 @@ Weight = Annotated[float, Field(ge=0)]
 
 class DefaultConfig(Section):
     folds: int = Field(5, ge=1)
-    """Rehearsals, with some seen classes playing unseen, that the gate learns from."""
+    """Pseudo-unseen folds, in which some seen classes play unseen, that the gate learns from."""
     exemplars: int = Field(6000, ge=100)
     """Most images that the kernel classifier keeps. Its memory grows with the square of this."""
 

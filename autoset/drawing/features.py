@@ -8,15 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from autoset import run_folder, storage
+from autoset import storage
 from autoset.config import ConfigSource, Settings, load
 from autoset.drawing import sheets
 from autoset.errors import UserError
 from autoset.models.seeding import seeded_device
-from autoset.models.zsl.painter import Painter
+from autoset.models.zsl.image_gan import ImageGan
+from autoset.models.zsl.problem import Pictured
 from autoset.models.zsl.sp_aen import SpAenPixels
 from autoset.models.zsl.synthesis import Synthesiser
-from autoset.models.zsl.task import Pictured
+from autoset.training import run_folder
 from autoset.zsl.built import Mined
 from autoset.zsl.run import Run
 
@@ -70,7 +71,7 @@ def draw_features(
         if isinstance(method, SpAenPixels):
             decoder = method.painter
         else:
-            decoder = Painter(resolved.drawing.decoder, train.features.shape[1])
+            decoder = ImageGan(resolved.drawing.decoder, train.features.shape[1])
             decoder.fit(train.photos, train.features.__getitem__)
         run_folder.begin(out, KIND)
         storage.remove(f"{out}/{IMAGINED}")
@@ -93,7 +94,7 @@ def draw_features(
     return metrics
 
 
-def _measures(decoder: Painter, examples: Pictured, train: Tensor) -> dict[str, float]:
+def _measures(decoder: ImageGan, examples: Pictured, train: Tensor) -> dict[str, float]:
     """The mean error in grey levels, beside that of always drawing the training photos' median."""
     photos, pictures = examples.photos.flatten(1).float(), decoder.draw(examples.features).flatten(1).float()
     distances = torch.cdist(pictures, photos)
@@ -106,7 +107,7 @@ def _measures(decoder: Painter, examples: Pictured, train: Tensor) -> dict[str, 
     return {name: round(float(value), 1) for name, value in figures.items()}
 
 
-def _rebuilt(decoder: Painter, groups: dict[str, Pictured]) -> Iterator[sheets.Row]:
+def _rebuilt(decoder: ImageGan, groups: dict[str, Pictured]) -> Iterator[sheets.Row]:
     for name, group in groups.items():
         for rows in torch.arange(len(group))[: 4 * COLUMNS].split(2 * COLUMNS) if len(group) else ():
             yield sheets.Row(f"Photos of {name} classes", list(group.photos[rows].cpu().numpy()))
@@ -117,7 +118,7 @@ def _rebuilt(decoder: Painter, groups: dict[str, Pictured]) -> Iterator[sheets.R
 
 @torch.no_grad()
 def _imagined(
-    method: Synthesiser, decoder: Painter, vectors: dict[str, Tensor], mined: Mined, *groups: Pictured
+    method: Synthesiser, decoder: ImageGan, vectors: dict[str, Tensor], mined: Mined, *groups: Pictured
 ) -> tuple[list[sheets.Row], float | None]:
     """A row for each unseen class, and the percentage of its nearest photos that are of the class."""
     codes, labels, photos = map(torch.cat, zip(*(vars(group).values() for group in groups), strict=True))

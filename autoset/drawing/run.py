@@ -8,12 +8,13 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from autoset import run_folder, storage
+from autoset import storage
 from autoset.config.drawing import GanConfig
 from autoset.errors import UserError, suggest
 from autoset.inputs.queries import normalise_one
 from autoset.models.cnn_rnn import TextEncoder
-from autoset.models.zsl.painter import Painter
+from autoset.models.zsl.image_gan import ImageGan
+from autoset.training import run_folder
 from autoset.zsl import encoding
 
 KIND = "drawing"
@@ -29,7 +30,7 @@ def standard(vectors: Tensor) -> Tensor:
 @dataclass(frozen=True)
 class DrawingRun:
     encoder: TextEncoder
-    painter: Painter
+    painter: ImageGan
 
     def read(self, texts: Sequence[str]) -> Tensor:
         """The vectors of a user's texts, with a word about whatever the encoder cannot take in."""
@@ -59,6 +60,6 @@ class DrawingRun:
         details = run_folder.read(path, KIND)
         with run_folder.loading(path):
             encoder = encoding.load(path, details["text_encoder"])
-            painter = Painter(GanConfig(**details["gan"]), encoder.project.size)
+            painter = ImageGan(GanConfig.stored(details["gan"]), encoder.project.size)
             painter.load_state_dict(run_folder.read_weights(path))
             return cls(encoder, painter)

@@ -10,7 +10,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from autoset import storage
 from autoset.errors import UserError
-from autoset.models.zsl.painter import SIDE
+from autoset.models.zsl.image_gan import SIDE
 
 GAP, LINE = 4, 18
 SOFTWARE = "autoset"

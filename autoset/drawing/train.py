@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from autoset import run_folder
 from autoset.config import ConfigSource, Settings, load
 from autoset.drawing.run import KIND, DrawingRun, standard
 from autoset.errors import UserError
 from autoset.models.seeding import seeded_device
-from autoset.models.zsl.painter import Painter
+from autoset.models.zsl.image_gan import ImageGan
 from autoset.storage import AnyPath
+from autoset.training import run_folder
 from autoset.zsl import encoding
 from autoset.zsl.built import Mined
 
@@ -45,7 +45,7 @@ def draw_train(
     train, pairs, gan = train[pairs.counts > 0], pairs[pairs.counts > 0], resolved.drawing.gan
     vectors = encoder(pairs.texts)
     with seeded_device(resolved.zsl) as device:
-        painter, vectors = Painter(gan, vectors.shape[1]), vectors.to(device)
+        painter, vectors = ImageGan(gan, vectors.shape[1]), vectors.to(device)
 
         def describe(rows: Tensor) -> Tensor:
             texts = int(torch.randint(gan.texts, ())) + 1

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from autoset import storage
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
 from autoset.evaluation import audit, mined, outside, transfer
 from autoset.evaluation import truth as truths
@@ -27,7 +27,7 @@ def evaluate(
     """
     built, counts = BuiltDataset(dataset), Counter[str]()
     names = [spec.name for spec in built.classes]
-    if not built.run["counts"]["kept"]:
+    if not built.record.counts.kept:
         raise UserError(f"{dataset} kept no images, so there is nothing to measure. See its report.html.")
     audited = None if marks is None else audit.score(marks, names)
     true = None if truth is None else truths.read(truth, names)
@@ -44,8 +44,8 @@ def evaluate(
         parts = (train, own.test["cleaned"]) if "cleaned" in own.test else transfer.halves(train)
         halved = {OWN: parts} | halved
     return Evaluation(
-        sizes={entry["name"]: entry["kept"] for entry in built.run["classes"]},
-        estimated_precision=built.run["estimated_precision"],
+        sizes={entry.name: entry.kept for entry in built.record.classes},
+        estimated_precision=built.record.estimated_precision,
         audit=audited,
         truth=accuracy,
         diversity={

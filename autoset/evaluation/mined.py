@@ -8,22 +8,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset.arrays.hashing import draw, shard_of
+from autoset.arrays.hashing import hash_uniform, shard_of
 from autoset.arrays.sampling import per_class
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.evaluation import diversity
 from autoset.evaluation.classifier import Labelled
 from autoset.evaluation.truth import NO_CLASS
 from autoset.inputs import images
-from autoset.labelling import lexicon
-from autoset.pipeline import pictures
+from autoset.labelling.queries import lexicon
+from autoset.pipeline.stages import embedded_shards
 
 MOST_IMAGES = 100_000
 """In one training set. The classes share them equally."""
 
 
 @dataclass(frozen=True)
-class Mined:
+class MinedSplits:
     """Both are by kind of label: raw, cleaned, and true if there is a truth file."""
 
     train: dict[str, Labelled]
@@ -34,7 +34,7 @@ def most_per_class(dataset: BuiltDataset) -> int:
     return max(MOST_IMAGES // len(dataset.classes), 20)
 
 
-def read(dataset: BuiltDataset, truth: pd.DataFrame | None, counts: Counter[str]) -> Mined:
+def read(dataset: BuiltDataset, truth: pd.DataFrame | None, counts: Counter[str]) -> MinedSplits:
     """A raw label is the most clicked class name, with its plurals and typos. Copies count once."""
     queries = dataset.clicks(0)["query"].combine_chunks()
     names = lexicon.from_names(dataset.classes, lexicon.count_words(queries))
@@ -51,7 +51,7 @@ def read(dataset: BuiltDataset, truth: pd.DataFrame | None, counts: Counter[str]
         distinct = table["original"].is_null().to_numpy()
         embedded = pc.is_in(ids, dataset.embedded_column(shard, "features")["image_id"]).to_numpy()
         # The draw of the splits, so that dropped images are held out in the same way as kept ones.
-        held_out = draw(pictures.family(table), "split") < dataset.config.test_share
+        held_out = hash_uniform(embedded_shards.family(table), "split") < dataset.config.test_share
         for kind, labels in kinds.items():
             labelled = distinct & (labels != NO_CLASS)
             counts[f"{kind}_without_features"] += int((labelled & ~embedded).sum())
@@ -61,7 +61,7 @@ def read(dataset: BuiltDataset, truth: pd.DataFrame | None, counts: Counter[str]
                 part = part.filter(labelled & embedded & (held_out == tests))
                 parts = [samples.get((kind, tests), part[:0]), part]
                 samples[kind, tests] = per_class(parts, "label", most_per_class(dataset))
-    mined = Mined({}, {})
+    mined = MinedSplits({}, {})
     for (kind, tests), table in samples.items():
         counts[f"{kind}_beyond_sample"] -= len(table)
         if len(table):
@@ -72,7 +72,7 @@ def read(dataset: BuiltDataset, truth: pd.DataFrame | None, counts: Counter[str]
 
 def means(dataset: BuiltDataset, counts: Counter[str]) -> diversity.Means:
     """Of as many images as three quarters of the classes have."""
-    sizes = [entry["kept"] for entry in dataset.run["classes"] if entry["kept"]]
+    sizes = [entry.kept for entry in dataset.record.classes if entry.kept]
     found = diversity.Means(min(diversity.MOST_IMAGES, int(np.quantile(sizes, 0.25))))
     sample = per_class(dataset.manifest_parts(["image_id", "label_id", "path"]), "label_id", found.count)
     shards = shard_of(sample["image_id"], len(dataset.shards))

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from autoset import photos, storage
+from autoset import storage
 from autoset.arrays import columns
-from autoset.arrays.hashing import draw
-from autoset.dataset import BuiltDataset
+from autoset.arrays.hashing import hash_uniform
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
 from autoset.evaluation import diversity
 from autoset.evaluation.classifier import Labelled
 from autoset.evaluation.mined import most_per_class
+from autoset.features import extract
 from autoset.inputs import images
+from autoset.inputs.class_folders import class_finder
 from autoset.labelling import copies
-from autoset.pipeline.layout import class_finder
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def read(source: storage.AnyPath, dataset: BuiltDataset, averaged: int, counts: 
     class_of = class_finder([spec.name for spec in dataset.classes])
     labels, signatures, sizes, means = [], [], Counter[int](), diversity.Means(averaged)
 
-    def wanted() -> photos.Contents:
+    def wanted() -> extract.Contents:
         for name, content in images.load_all(storage.absolute(source), config):
             if (label := class_of(name)) < 0 or sizes[label] >= 2 * most_per_class(dataset):
                 counts["test_of_no_listed_class" if label < 0 else "test_beyond_sample"] += 1
@@ -56,8 +57,8 @@ def read(source: storage.AnyPath, dataset: BuiltDataset, averaged: int, counts: 
             example = dataset.classes[0].name
             raise UserError(f"--test must hold <class>/<image>, but {source} has no photo under {example!r}.")
 
-    found = photos.embed(wanted(), backbone, config)
-    order = draw(np.array(found.names, object), "half").argsort(kind="stable")
+    found = extract.embed(wanted(), backbone, config)
+    order = hash_uniform(np.array(found.names, object), "half").argsort(kind="stable")
     labelled = Labelled(found.features.numpy(), np.array(labels))
     return PhotoSet(str(source), labelled[order], np.stack(signatures)[order], means)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from autoset.evaluation.audit import Audit
 from autoset.evaluation.transfer import Matrix
 from autoset.evaluation.truth import Accuracy
+from autoset.storage import versions
 
 OWN = "this dataset"
 
@@ -31,6 +32,7 @@ class Evaluation:
     """The same classifier, trained on each set and tested on each."""
     left_out: dict[str, int]
     """Images by the reason for which some measure did not use them."""
+    format: int = versions.current("evaluation")
 
     def __str__(self) -> str:
         return "\n\n".join(self._paragraphs())

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from autoset import storage
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
-from autoset.inputs.queries import normalise_one
+from autoset.inputs.classes import class_numbers
 from autoset.inputs.tables import ID, LOCATION
 from autoset.inputs.tables.columns import usual
 from autoset.inputs.tables.fields import read_fields
@@ -36,8 +36,7 @@ class Accuracy:
 def read(source: storage.AnyPath, classes: Sequence[str]) -> pd.DataFrame:
     """By `image_id`: `label_id` or NO_CLASS, whether the label is `unlisted`, and the `original`."""
     rows = read_fields(source, _FIELDS, required=("image_id", "label"))
-    numbers = {normalise_one(name): number for number, name in enumerate(classes)}
-    labels = rows["label"].map({label: numbers.get(normalise_one(label)) for label in rows["label"].unique()})
+    labels = rows["label"].map(class_numbers(rows["label"].unique(), classes))
     if labels.isna().all():
         raise UserError(
             f"No label in {source} is a class. It has {list(rows['label'].unique()[:3])}, "
@@ -80,7 +79,7 @@ def score(dataset: BuiltDataset, truth: pd.DataFrame) -> Accuracy:
         {dataset.classes[label].name: share for label, share in by_class.items()},
         {
             "kept_with_truth": len(kept),
-            "kept_without_truth": dataset.run["counts"]["kept"] - len(kept),
+            "kept_without_truth": dataset.record.counts.kept - len(kept),
             "truth_not_in_log": len(truth) - len(rows),
             "truth_of_unlisted_class": int(rows["unlisted"].sum()),
         },

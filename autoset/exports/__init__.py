@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autoset import storage
 from autoset.config import ConfigSource, Settings, load
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError, suggest
 from autoset.exports import destination, imagefolder, parquet, webdataset, xlsa17
 
@@ -58,7 +58,7 @@ def export(
         write = partial(xlsa17.write, config=load(config, settings), unseen=unseen, source=semantics)
     elif unseen or semantics or config or settings:
         raise UserError("--unseen, --semantics, --config and --set are only for xlsa17. Leave them out.")
-    if not built.run["counts"]["kept"]:
+    if not built.record.counts.kept:
         raise UserError(f"{dataset} kept no images, so there is nothing to export. See its report.html.")
     out = storage.absolute(out)
     with destination.staged(out, format, built.classes) as folder:

@@ -3,9 +3,10 @@
 import re
 import string
 from collections.abc import Mapping
-from typing import Any
 
 import yaml
+
+from autoset.dataset.format import BuildRecord, ClassRecord
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 _TEXT = """\
@@ -47,8 +48,8 @@ Add a licence before you share them.
 """
 
 
-def text(run: Mapping[str, Any], patterns: Mapping[str, str]) -> str:
-    """`run` is the content of run.json, and `patterns` gives the files of each split."""
+def text(run: BuildRecord, patterns: Mapping[str, str]) -> str:
+    """`patterns` gives the files of each split."""
     files = [{"split": split, "path": pattern} for split, pattern in patterns.items()]
     header = {
         "task_categories": ["image-classification"],
@@ -56,22 +57,22 @@ def text(run: Mapping[str, Any], patterns: Mapping[str, str]) -> str:
         "tags": ["autoset"],
         "configs": [{"config_name": "default", "data_files": files}],
     }
-    counts, precision = run["counts"], _percent(run["estimated_precision"])
+    counts, precision = run.counts, _percent(run.estimated_precision)
     return _TEXT.format(
         header=yaml.safe_dump(header, sort_keys=False),
-        kept=counts["kept"],
-        images=counts["images"],
-        classes=len(run["classes"]),
-        version=run["versions"]["autoset"],
+        kept=counts.kept,
+        images=counts.images,
+        classes=len(run.classes),
+        version=run.versions["autoset"],
         estimate=precision and f"The build estimates that {precision} of them are right. ",
-        splits="\n".join(f"| {split} | {count:,} |" for split, count in counts["kept_by_split"].items()),
-        table="\n".join(map(_class_row, run["classes"])),
+        splits="\n".join(f"| {split} | {count:,} |" for split, count in counts.kept_by_split.items()),
+        table="\n".join(map(_class_row, run.classes)),
     )
 
 
-def _class_row(entry: Mapping[str, Any]) -> str:
-    precision = _percent(entry["estimated_precision"])
-    return f"| {entry['label_id']} | {_plain(entry['name'])} | {entry['kept']:,} | {precision} |"
+def _class_row(entry: ClassRecord) -> str:
+    precision = _percent(entry.estimated_precision)
+    return f"| {entry.label_id} | {_plain(entry.name)} | {entry.kept:,} | {precision} |"
 
 
 def _plain(words: str) -> str:

@@ -13,8 +13,8 @@ from autoset import storage
 from autoset.arrays.hashing import digest
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
+from autoset.storage import versions
 
-FORMAT = 1
 OWN = ".autoset-export"
 """Holds unfinished work, and the record of the last export. Data loaders skip hidden folders."""
 
@@ -46,7 +46,9 @@ def staged(out: str, format: str, classes: Sequence[ClassSpec]) -> Iterator[Path
             for entry in _entries(source):
                 entry.rename(target / entry.name)
         names = [spec.name for spec in classes]
-        storage.write_json(record, {"format": FORMAT, "layout": format, "classes": names, "files": files})
+        storage.write_json(
+            record, {"format": versions.current("export"), "layout": format, "classes": names, "files": files}
+        )
 
 
 def _check(out: Path, record: str) -> None:
@@ -54,7 +56,9 @@ def _check(out: Path, record: str) -> None:
         raise UserError(f"--out {out} is a file. Name a folder.")
     if out.is_dir() and _entries(out):
         try:
-            unchanged = storage.read_json(record)["files"] == _fingerprint(out)
+            unchanged = versions.upgraded("export", storage.read_json(record), str(out))[
+                "files"
+            ] == _fingerprint(out)
         except OSError, ValueError, KeyError:
             unchanged = False
         if not unchanged:

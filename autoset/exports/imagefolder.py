@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.exports import rows
-from autoset.pipeline.layout import safe_name
+from autoset.inputs.class_folders import safe_name
 
 _BATCH_BYTES = 32 << 20
 _SPLIT_WORD = re.compile(

@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.exports import card, rows
-from autoset.pipeline.layout import safe_name
+from autoset.inputs.class_folders import safe_name
 
 _IMAGE = pa.field("image", pa.struct({"bytes": pa.binary(), "path": pa.string()}))
 _GROUP_BYTES = 16 << 20
@@ -28,7 +28,7 @@ def write(dataset: BuiltDataset, out: Path) -> dict[str, int]:
 
     (out / "data").mkdir()
     counts = rows.write_splits(dataset, write_split)
-    (out / "README.md").write_text(card.text(dataset.run, patterns), "utf-8")
+    (out / "README.md").write_text(card.text(dataset.record, patterns), "utf-8")
     return counts
 
 

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from autoset import progress
 from autoset.arrays import columns
-from autoset.arrays.hashing import draw
-from autoset.dataset import BuiltDataset
+from autoset.arrays.hashing import hash_uniform
+from autoset.dataset.format import SPLITS
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
-from autoset.exports.destination import FORMAT
 from autoset.inputs import images
-from autoset.pipeline.layout import SPLITS
+from autoset.storage import versions
 
 COLUMNS = pa.schema(
     {
@@ -57,7 +57,10 @@ def schema(dataset: BuiltDataset, image: pa.Field) -> pa.Schema:
     features: dict[str, Any] = {"label": {"_type": "ClassLabel", "names": [c.name for c in dataset.classes]}}
     if image.name == "image":
         features["image"] = {"_type": "Image"}
-    notes = {"huggingface": json.dumps({"info": {"features": features}}), "autoset_format": str(FORMAT)}
+    notes = {
+        "huggingface": json.dumps({"info": {"features": features}}),
+        "autoset_format": str(versions.current("export")),
+    }
     return pa.schema([image, *COLUMNS], notes)
 
 
@@ -69,16 +72,16 @@ def write_splits(dataset: BuiltDataset, write: Callable[[str, Iterator[Sample]],
         for part in dataset.manifest_parts():
             part = part.filter(pc.field("split") == split)
             # IDs often start with the class, and a stream sorted by class is of no use for training.
-            part = part.take(draw(part["image_id"], "export").argsort())
+            part = part.take(hash_uniform(part["image_id"], "export").argsort())
             rows = (row for batch in described(part).to_batches(_ROWS_AT_ONCE) for row in batch.to_pylist())
             for row, content in zip(rows, dataset.read_images(part), strict=True):
                 yield Sample(row, _checked(content, row["image_id"]))
                 counts[split] += 1
                 advance(1)
 
-    with progress.bar("export", dataset.run["counts"]["kept"], "images") as advance:
+    with progress.bar("export", dataset.record.counts.kept, "images") as advance:
         for split in SPLITS:
-            if dataset.run["counts"]["kept_by_split"].get(split):
+            if dataset.record.counts.kept_by_split.get(split):
                 write(split, samples(split))
     return dict(counts)
 

@@ -8,15 +8,15 @@ import pyarrow.parquet as pq
 import scipy.io
 
 from autoset import storage
-from autoset.arrays.hashing import draw
+from autoset.arrays.hashing import hash_uniform
 from autoset.arrays.sampling import per_class
 from autoset.config import Config
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError, suggest
 from autoset.exports import rows
-from autoset.exports.destination import FORMAT
 from autoset.inputs import classes as class_lists
 from autoset.inputs.queries import normalise_one
+from autoset.storage import versions
 
 MOST_NUMBERS = 1 << 28
 """In the one matrix of features: 1 GiB, which its readers load whole."""
@@ -30,14 +30,14 @@ def write(
     source: storage.AnyPath | None = None,
 ) -> dict[str, int]:
     # These load torch, which the other formats can do without.
-    from autoset import photos
     from autoset.arrays.geometry import unit
+    from autoset.features import extract
     from autoset.zsl import semantics, xlsa
 
     config, names = config or Config(), [spec.name for spec in dataset.classes]
     backbone = None
     if config.backbone.model_fields_set:
-        backbone = photos.backbone(dataset.embedded_by or dataset.config.backbone, config)
+        backbone = extract.backbone(dataset.embedded_by or dataset.config.backbone, config)
     first = next(part["image_id"][0].as_py() for part in dataset.manifest_parts() if len(part))
     limit = MOST_NUMBERS // (dataset.features([first], backbone).size * len(names))
     table = per_class(dataset.manifest_parts(), "label_id", limit).sort_by("label_id")
@@ -57,10 +57,12 @@ def write(
         **{name: np.flatnonzero(chosen).astype(np.int32) + 1 for name, chosen in locations.items()},
     }
     for name, content in (xlsa.FEATURES, images), (xlsa.SPLITS, splits):
-        scipy.io.savemat(out / name, content | {"autoset_format": FORMAT}, oned_as="column")
+        scipy.io.savemat(
+            out / name, content | {"autoset_format": versions.current("export")}, oned_as="column"
+        )
     pq.write_table(rows.described(table), out / "metadata.parquet")
     counts = {name: int(locations[f"{name}_loc"].sum()) for name in ("trainval", "test_seen", "test_unseen")}
-    return counts | {f"left out, beyond {limit:,} of a class": dataset.run["counts"]["kept"] - len(table)}
+    return counts | {f"left out, beyond {limit:,} of a class": dataset.record.counts.kept - len(table)}
 
 
 def _locations(
@@ -68,7 +70,7 @@ def _locations(
 ) -> dict[str, np.ndarray]:
     """A mask of the images for each index array. As in the benchmarks, validation takes whole classes."""
     trained = np.unique(labels[~is_test])
-    seen = trained[draw(pa.array(names).take(trained), "unseen").argsort()]
+    seen = trained[hash_uniform(pa.array(names).take(trained), "unseen").argsort()]
     seen = seen[max(len(seen) // 5, 1) :] if unseen is None else seen[~np.isin(seen, _listed(unseen, names))]
     is_seen, validates = np.isin(labels, seen), np.isin(labels, seen[: len(seen) // 4])
     if is_seen.all() or not is_seen.any():

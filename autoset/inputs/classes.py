@@ -81,6 +81,12 @@ def write(
     storage.write_bytes(path, "".join(f"{line}\n" for line in lines).encode())
 
 
+def class_numbers(labels: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
+    """The place in `classes` of each of `labels` that names one, however it is spelled."""
+    numbers = {normalise_one(name): number for number, name in enumerate(classes)}
+    return {label: numbers[key] for label in labels if (key := normalise_one(label)) in numbers}
+
+
 def _is_yaml(path: str) -> bool:
     return path.lower().endswith((".yaml", ".yml", ".json"))
 

@@ -16,7 +16,7 @@ _ROWS_PER_PART, _ROWS_PER_BATCH = 200_000, 50_000
 
 
 @dataclass(frozen=True)
-class Part:
+class RowGroups:
     file: str
     row_groups: tuple[int, ...]
     size: int
@@ -24,7 +24,7 @@ class Part:
     version: tuple[int, int | None]
 
 
-def plan(source: storage.AnyPath) -> list[Part]:
+def plan(source: storage.AnyPath) -> list[RowGroups]:
     """Split a file, a folder of files or a glob into parts."""
     parts, size = [], 0
     for match in storage.expand(source):
@@ -41,14 +41,15 @@ def plan(source: storage.AnyPath) -> list[Part]:
             step = max(_ROWS_PER_PART * file.num_row_groups // file.metadata.num_rows, 1)
             groups = tuple(range(file.num_row_groups))
             parts += [
-                Part(path, groups[n : n + step], size, (info.size, info.mtime_ns)) for n in groups[::step]
+                RowGroups(path, groups[n : n + step], size, (info.size, info.mtime_ns))
+                for n in groups[::step]
             ]
     if not parts:
         raise UserError(f"There are no embeddings in {source}.")
     return parts
 
 
-def read(part: Part) -> Iterator[tuple[pa.Array, np.ndarray]]:
+def read(part: RowGroups) -> Iterator[tuple[pa.Array, np.ndarray]]:
     """IDs, and their embeddings as float16 unit vectors."""
     for batch in _open(part.file).iter_batches(_ROWS_PER_BATCH, part.row_groups, ["image_id", "embedding"]):
         ids, lists = pc.utf8_trim_whitespace(batch["image_id"].cast(pa.string())), batch["embedding"]

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from autoset import storage
 from autoset.errors import UserError, suggest
-from autoset.inputs.queries import normalise_one
+from autoset.inputs.classes import class_numbers
 from autoset.inputs.tables import ID
 from autoset.inputs.tables.columns import usual
 from autoset.inputs.tables.fields import read_fields
+from autoset.storage import versions
 
-FORMAT = 1
-"""Of the files that the report saves. A table written by other means needs no `format` column."""
 _FIELDS = {"image_id": ID, **{name: usual(name) for name in ("label", "mark", "audit", "format")}}
 
 
@@ -35,17 +34,16 @@ def read(path: storage.AnyPath, classes: Sequence[str]) -> list[Mark]:
     """
     table = read_fields(path, _FIELDS, required=("image_id", "label", "mark"))
     marks: dict[tuple[str, str], Mark] = {}
-    names = {normalise_one(name): name for name in classes}
-    meant = {label: names.get(normalise_one(label)) for label in table["label"].unique()}
+    meant = class_numbers(table["label"].unique(), classes)
     for image_id, label, mark, audit, version in table.itertuples(index=False):
-        if version not in ("", str(FORMAT)):
-            raise UserError(f"{path} has format {version}, and this autoset reads {FORMAT}. Upgrade autoset.")
-        if not (name := meant[label]):
+        versions.check("marks", version or 1, path)  # Only the report writes this column.
+        if label not in meant:
             raise UserError(
                 f"The marks in {path} name {label!r}, which is no class.{suggest(label, classes)}"
             )
         if mark.lower() not in ("right", "wrong"):
             raise UserError(f"In {path}, the mark for {image_id!r} is {mark!r}. Write right or wrong.")
+        name = classes[meant[label]]
         marks.pop((image_id, name), None)
         marks[image_id, name] = Mark(
             image_id, name, mark.lower() == "right", audit.lower() in ("true", "yes", "1")

@@ -11,12 +11,14 @@ from autoset.config.labels import LabelsConfig
 from autoset.config.network import NetworkConfig
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
-from autoset.labelling import concepts, judge, lexicon, paper
-from autoset.labelling.judge import Judge
-from autoset.labelling.lexicon import Batch, Lexicon
-from autoset.labelling.looks import Looks
+from autoset.labelling import paper
+from autoset.labelling.noise import label_model
+from autoset.labelling.noise.label_model import LabelModel
+from autoset.labelling.queries import concepts, lexicon
+from autoset.labelling.queries.lexicon import ClickedImages, Lexicon
+from autoset.labelling.queries.visual_stats import TermVisualStats
+from autoset.labelling.queries.vocabulary import spelled
 from autoset.labelling.space import Space
-from autoset.labelling.vocabulary import spelled
 from autoset.models import bow
 from autoset.models.text import embed_texts
 
@@ -27,7 +29,7 @@ _MOST_MEANINGS = 5000
 class Model:
     lexicon: Lexicon
     space: Space
-    rule: Judge | paper.CosineRule
+    rule: LabelModel | paper.CosineRule
 
     def terms(self) -> pa.Table:
         """Each term that means a concept: `term`, `concept` and `images`, a concept's head first."""
@@ -39,7 +41,7 @@ class Model:
 
 
 def fit(
-    sample: Batch,
+    sample: ClickedImages,
     specs: Sequence[ClassSpec],
     named: Lexicon,
     text_model: str,
@@ -56,9 +58,9 @@ def fit(
     words = [*(word for word in named.vocabulary.respelled if word not in respelled), *named.vocabulary.words]
     known = lexicon.with_spellings(specs, words, respelled, sample.clicks["query"].combine_chunks())
     documents = known.vocabulary.documents(sample.clicks, len(whitened))
-    looks = Looks(whitened, documents)
-    meanings = _meanings(known.vocabulary.terms, looks.images, text_model)
-    start = _starting_vectors(meanings, looks.images, network.size)
+    stats = TermVisualStats(whitened, documents)
+    meanings = _meanings(known.vocabulary.terms, stats.images, text_model)
+    start = _starting_vectors(meanings, stats.images, network.size)
     tower, vectors = bow.train(whitened, bow.tf_idf(documents), start, network)
     tower = whitening @ tower
     space = Space(
@@ -67,7 +69,7 @@ def fit(
         vectors,
         bow.spread(geometry.unit(centred @ tower)),
         meanings.astype(np.float16),
-        looks.images,
+        stats.images,
     )
     if labels.rule == "paper":
         expanded = paper.expand(known.concepts, space.among_terms(vectors), labels.word_similarity)
@@ -77,16 +79,16 @@ def fit(
 
     def judged(found: concepts.Concepts) -> Model:
         formed = replace(known, concepts=found)
-        return Model(formed, space, judge.fit(formed.cases(sample), len(specs), labels))
+        return Model(formed, space, label_model.fit(formed.observe(sample), len(specs), labels))
 
     if not labels.form_queries:
         return judged(known.concepts)
-    found = concepts.form(known.vocabulary, known.concepts, documents, looks, space.among_terms(vectors))
+    found = concepts.form(known.vocabulary, known.concepts, documents, stats, space.among_terms(vectors))
     if not len(found.heads):
         raise UserError("Found no classes: under no term do enough images look alike.")
     model = judged(found)
-    assert isinstance(model.rule, Judge)
-    with_kinds = concepts.adopt_kinds(found, model.rule.flows(), looks)
+    assert isinstance(model.rule, LabelModel)
+    with_kinds = concepts.adopt_kinds(found, model.rule.flows(), stats)
     return model if len(with_kinds.heads) == len(found.heads) else judged(with_kinds)
 
 

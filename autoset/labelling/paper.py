@@ -6,8 +6,8 @@ import numpy as np
 
 from autoset.arrays import geometry
 from autoset.arrays.matrices import top_columns
-from autoset.labelling.cases import Cases, Verdicts
-from autoset.labelling.concepts import Concepts
+from autoset.labelling.observations import Observations, Predictions
+from autoset.labelling.queries.concepts import Concepts
 
 
 def expand(listed: Concepts, vectors: np.ndarray, threshold: float) -> Concepts:
@@ -26,11 +26,11 @@ class CosineRule:
     names: np.ndarray
     """The vector of each class's name."""
 
-    def verdicts(self, cases: Cases) -> Verdicts:
-        clicked = top_columns(cases.evidence, 4)
-        points = geometry.unit((cases.features - self.mean) @ self.tower)
+    def predict(self, observed: Observations) -> Predictions:
+        clicked = top_columns(observed.evidence, 4)
+        points = geometry.unit((observed.features - self.mean) @ self.tower)
         cosines = geometry.cosines(points, geometry.unit(self.names), clicked)
         cosines[clicked < 0] = -1
-        best = np.arange(len(cases)), cosines.argmax(1)
-        nothing = np.full(len(cases), -1)
-        return Verdicts(clicked[best], cosines[best].clip(0, 1), cosines[best], nothing, nothing >= 0)
+        best = np.arange(len(observed)), cosines.argmax(1)
+        nothing = np.full(len(observed), -1)
+        return Predictions(clicked[best], cosines[best].clip(0, 1), cosines[best], nothing, nothing >= 0)

@@ -53,7 +53,8 @@ def train(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit to whitened `features` and tf-idf `documents`, from the term vectors in `start`.
 
-    Returns the tower (features × size) and the term vectors (terms × size).
+    Returns the tower (features × size) and the term vectors (terms × size). A step is
+    θ -= rate × rms(θ₀) × m / rms(m), with momentum m. Unlike Adam, it leaves a rare term near its start.
     """
     x = torch.from_numpy(features)
     # Each image starts where its document is, as nearly as a linear map allows.

@@ -12,18 +12,18 @@ from torch.nn.functional import max_pool1d
 from autoset import progress
 from autoset.config.text_encoder import TextEncoderConfig
 from autoset.inputs.queries import normalise_one
+from autoset.models.examples import Examples
 from autoset.models.zsl.layers import ranking_violations
 from autoset.models.zsl.method import CHUNK, Fitted
 from autoset.models.zsl.network import epoch_steps
 from autoset.models.zsl.projection import Projection
-from autoset.models.zsl.task import Examples
 
 PADDING, UNKNOWN, FIRST = range(3)
 
 log = logging.getLogger(__name__)
 
 
-class Layout(NamedTuple):
+class Architecture(NamedTuple):
     length: int
     """Tokens that are read. The convolutions shorten them to 8 steps."""
     convolutions: int
@@ -31,7 +31,7 @@ class Layout(NamedTuple):
     pool: int
 
 
-LAYOUTS = {"words": Layout(30, 2, 3, 2), "characters": Layout(201, 3, 5, 3)}
+ARCHITECTURES = {"words": Architecture(30, 2, 3, 2), "characters": Architecture(201, 3, 5, 3)}
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,13 @@ class Pairs:
 
 
 class CnnRnn(nn.Module):
-    def __init__(self, config: TextEncoderConfig, layout: Layout, tokens: int, size: int) -> None:
+    def __init__(self, config: TextEncoderConfig, architecture: Architecture, tokens: int, size: int) -> None:
         super().__init__()
-        self.pool, width = layout.pool, config.width
+        self.pool, width = architecture.pool, config.width
         self.embedding = nn.Embedding(tokens, width, PADDING)
         self.convolutions = nn.ModuleList(
-            nn.Conv1d(width, width, layout.kernel, padding="same") for _ in range(layout.convolutions)
+            nn.Conv1d(width, width, architecture.kernel, padding="same")
+            for _ in range(architecture.convolutions)
         )
         self.rnn = nn.GRU(width, config.hidden, batch_first=True)
         self.output = nn.Linear(config.hidden, size)
@@ -86,12 +87,12 @@ class TextEncoder(Fitted):
         """`words` is the vocabulary, which characters do without. `features` is the images' length."""
         super().__init__()
         self.config, self.features, self.by_word = config, features, config.tokens != "characters"
-        self.layout = LAYOUTS["words" if self.by_word else "characters"]
+        self.architecture = ARCHITECTURES["words" if self.by_word else "characters"]
         self.numbers = {word: number for number, word in enumerate(words, FIRST)} if self.by_word else {}
         self.project = Projection("whiten", features, config.features)
         tokens = FIRST + (len(words) if self.by_word else 256)
         self.members = nn.ModuleList(
-            CnnRnn(config, self.layout, tokens, self.project.size) for _ in range(config.folds)
+            CnnRnn(config, self.architecture, tokens, self.project.size) for _ in range(config.folds)
         )
 
     def split(self, text: str) -> list[int]:
@@ -102,8 +103,8 @@ class TextEncoder(Fitted):
         return [FIRST + byte for byte in text.encode()] or [UNKNOWN]
 
     def warn_of_long(self, texts: Sequence[str]) -> None:
-        if cut := sum(len(self.split(text)) > self.layout.length for text in texts):
-            log.warning("Reading only the first %d tokens of %d long texts.", self.layout.length, cut)
+        if cut := sum(len(self.split(text)) > self.architecture.length for text in texts):
+            log.warning("Reading only the first %d tokens of %d long texts.", self.architecture.length, cut)
 
     def fit(self, train: Examples, pairs: Pairs) -> None:
         """With several members, each leaves out a share of the classes."""
@@ -150,7 +151,7 @@ class TextEncoder(Fitted):
         return torch.stack([self(own, n if n < seen else None).mean(0) for n, own in enumerate(texts)])
 
     def _tokens(self, texts: Sequence[str]) -> Tensor:
-        length = self.layout.length
+        length = self.architecture.length
         rows = [(self.split(text) + [PADDING] * length)[:length] for text in texts]
         return torch.tensor(rows, dtype=torch.int32, device=next(self.parameters()).device)
 

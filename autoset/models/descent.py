@@ -16,7 +16,7 @@ WARM_UP = 0.1
 """The share of the steps in which the rate rises."""
 
 
-def descend(
+def train_epochs(
     weights: Iterable[Tensor],
     loss: Callable[[np.ndarray], Tensor],
     rows: np.ndarray,

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from autoset.arrays import geometry
-from autoset.models.backbone import DEVICE
-from autoset.models.zsl.task import Examples
+from autoset.models.backbones.backbone import DEVICE
+from autoset.models.examples import Examples
 
 PENALTIES = 0.3, 0.03, 0.003
 """On the squared distance of the weights from their start, against the loss summed over the images."""

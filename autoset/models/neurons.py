@@ -8,8 +8,8 @@ from torch import Tensor
 
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.queries import normalise_one
-from autoset.models import hub
-from autoset.models.zsl.task import Examples
+from autoset.models.backbones import hub
+from autoset.models.examples import Examples
 
 CONFIRMED_WITHIN = 5
 """A neuron must be among this many that fire most on a class's images, which rules out namesakes."""

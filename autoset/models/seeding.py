@@ -1,6 +1,6 @@
 """Random draws that repeat."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 import torch
@@ -10,10 +10,10 @@ from autoset.errors import UserError
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Leaves the caller's random state alone."""
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+def seeded(seed: int, gpus: Sequence[int] = ()) -> Iterator[None]:
+    """Seeds the CPU, and with `gpus` those too. Leaves the caller's random state alone."""
+    with torch.random.fork_rng(gpus):
+        (torch.manual_seed if gpus else torch.default_generator.manual_seed)(seed)
         yield
 
 
@@ -28,5 +28,5 @@ def seeded_device(config: ZslConfig) -> Iterator[torch.device]:
     if name not in usable:
         raise UserError(f"zsl.device is {name!r}, but this machine has only {', '.join(usable)}.")
     device = torch.device(name)
-    with seeded(config.seed), nullcontext() if name == "cpu" else device:
+    with seeded(config.seed, gpus), nullcontext() if name == "cpu" else device:
         yield device

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autoset.models import hub
+from autoset.models.backbones import hub
 
 
 def quiet_transformers() -> None:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from autoset.config.tower import TowerConfig
-from autoset.models.backbone import TRAINED_SIZE
+from autoset.models.backbones.backbone import TRAINED_SIZE
 from autoset.models.bow import BowNetwork
 
 

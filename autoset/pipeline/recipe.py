@@ -5,50 +5,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from autoset import storage
 from autoset.config import Config
 from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
+from autoset.features import store
 from autoset.inputs.classes import ClassSpec
-from autoset.labelling.confidence import cut_for, doubt_for
-from autoset.labelling.judge import Judge
-from autoset.models import hub, siglip
-from autoset.models.backbone import is_tower
-from autoset.pipeline import caps, consult, ingest, learn, merge, records, store
-from autoset.pipeline.choose import Choice, survey
-from autoset.pipeline.decide import Policy, decide
-from autoset.pipeline.embed import Look, embed, look_again
-from autoset.pipeline.filter import filter_images
-from autoset.pipeline.pictures import Marks, Pictures
-from autoset.pipeline.runner import Runner
+from autoset.labelling.noise.thresholds import cut_for, doubt_for
+from autoset.models.backbones import hub, siglip
+from autoset.models.backbones.backbone import is_tower
+from autoset.pipeline.execution.runner import Runner, Shards
 from autoset.pipeline.sources import Sources
-from autoset.pipeline.stage import Stage
-from autoset.pipeline.work import prepare_work
+from autoset.pipeline.stages import cap, decide, dedup, embed, fit, ingest, score, second_opinion, select
+from autoset.pipeline.stages.embedded_shards import EmbeddedShards, Marks
+from autoset.workdir.folder import prepare_work
+from autoset.workdir.stage import Stage
 
 
 @dataclass(frozen=True)
 class Learned:
-    log: Stage
-    choice: Choice
-    source: Pictures
-    sampled: Stage
-    model: Stage
+    log: Stage[ingest.LogRead]
+    plan: select.SamplingPlan
+    source: EmbeddedShards
+    sampled: Stage[embed.Count]
+    fitted: Stage[fit.Fitted]
     marks: Marks
-
-    @property
-    def judge(self) -> Judge:
-        return records.load(self.model.path(0, "rule.npz"))["rule"]
-
-    def queries(self, rare_below: int) -> list[list[str]]:
-        """The terms of each concept that are common enough to share."""
-        terms, concepts, counts = self.model.read(0, "terms").to_pydict().values()
-        queries: list[list[str]] = [[] for _ in range(max(concepts, default=-1) + 1)]
-        for term, concept, count in zip(terms, concepts, counts, strict=True):
-            if count >= rare_below:
-                queries[concept].append(term)
-        return queries
 
 
 @dataclass(frozen=True)
@@ -85,148 +67,96 @@ class Recipe:
             prepare_work(runner.work)
             yield cls(runner, sources, [], [], config)
 
-    def learn(self, under: str | None = None) -> Learned:
-        """Ingest, embed, merge copies, and learn the network and the queries.
-
-        Without classes, the images clicked `under` a word take the place of their candidates.
-        """
-        run, labels = self.runner, self.config.labels
-        log, joined = self.ingest()
-        sought = [ClassSpec(name=under)] if under else self._named()
-        choice = Choice(run.here(survey, joined, sought, labels.explore, labels.sample))
-        source, marks = self._embed(joined, choice, None)
-        sampled = self._sample(source)
-        if sampled.total("images") < 2:
-            raise UserError("Fewer than two distinct images are left to learn from. Check the class names.")
-        settings = self.config.text_model, self.config.network, labels
-        model = run.here(
-            learn.learn, sampled, choice, self._named(), marks, settings, hub.revision(self.config.text_model)
-        )
-        if self.specs and not self.sources.features and learn.finds_more(joined, source.embedded, model):
-            source, marks = self._embed(joined, choice, model)
-        return Learned(log, choice, source, sampled, model, marks)
-
-    def filter(self, learned: Learned) -> tuple[Stage, Stage | None]:
-        """Judge every picture, look again at the doubtful ones, and judge again. Returns both results."""
-        source, shards, labels = learned.source, range(len(learned.source.joined)), self.config.labels
-        count = source.embedded.total("embedded") - source.grouped.total("copies")
-
-        def judge(source: Pictures, rule: Stage) -> Stage:
-            return self.runner.map(
-                filter_images, shards, source, learned.model, rule, learned.marks, total=count
-            )
-
-        filtered = judge(source, learned.model)
-        margin, doubtful = doubt_for(labels.doubt, filtered.total("histogram"))
-        if (
-            not doubtful
-            or self.sources.features
-            or labels.rule == "paper"
-            or self.first_size == self.config.backbone.size
-        ):
-            return filtered, None
-        closer = self.runner.map(
-            look_again,
-            shards,
-            source.embedded,
-            filtered,
-            margin,
-            self._look(self.config.backbone),
-            total=doubtful,
-        )
-        source = replace(source, closer=closer)
-        return judge(source, self.runner.here(learn.learn_again, self._sample(source), learned.model)), closer
-
-    def consult(self, learned: Learned, filtered: Stage) -> Stage:
-        """The verdicts after the second opinion, if one is asked for."""
-        if not self.second_opinion:
-            return filtered
-        margin, doubtful = doubt_for(self.config.labels.doubt, filtered.total("histogram"))
-        if not doubtful:
-            return filtered
-        run, shards, look = self.runner, range(len(filtered)), self._look(self.second_opinion)
-        named = run.here(consult.read_names, [spec.name for spec in self.specs], look, learned.model)
-        embedded, total = learned.source.embedded, doubtful + named.total("examples")
-        consulted = run.map(consult.consult, shards, embedded, filtered, named, margin, look, total=total)
-        weighed = run.here(consult.weigh, consulted, len(self.specs))
-        return run.map(consult.revise, shards, filtered, consulted, weighed)
-
-    def decide(self, learned: Learned, filtered: Stage, names: Sequence[str]) -> tuple[Stage, float]:
-        """Cut, cap and split. Returns the decisions and the cut."""
-        config, shards, trimmed = self.config, range(len(filtered)), None
-        cut = (
-            cut_for(config.precision, filtered.total("histogram"))
-            if config.precision
-            else config.min_confidence
-        )
-        if limits := {n: cap for n, spec in enumerate(self.specs) if (cap := spec.cap or config.cap)}:
-            offered = self.runner.map(caps.offer, shards, learned.source.embedded, filtered, cut, limits)
-            trimmed = self.runner.map(caps.trim, shards, offered, limits)
-        export = config.export_images and bool(self.sources.images)
-        policy = Policy(
-            names,
-            len(self.specs),
-            cut,
-            config.val_share,
-            config.test_share,
-            export,
-            self.runner.work,
-            config.images,
-        )
-        return self.runner.map(decide, shards, learned.source, filtered, trimmed, policy), cut
-
-    def ingest(self) -> tuple[Stage, Stage]:
+    def read(self) -> tuple[Stage[ingest.LogRead], Stage[ingest.Joined]]:
         run, sources, shards = self.runner, self.sources, ingest.count_shards(self.sources.log)
-        log = run.map(ingest.read_log, sources.log, shards)
-        listing = (
-            run.map(ingest.list_images, sources.images, self.config.images, run.work, shards)
-            if sources.images
-            else None
-        )
-        given = run.map(ingest.read_features, sources.features, shards) if sources.features else None
+        log, listing, given = run.map(ingest.read_log, sources.log, shards), None, None
+        if sources.images:
+            listing = run.map(ingest.list_images, sources.images, self.config.images, run.work, shards)
+        if sources.features:
+            given = run.map(ingest.read_features, sources.features, shards)
         joined = run.map(ingest.join, range(shards), log, listing, given)
-        if not joined.total("images"):
-            raise UserError("The log has no readable rows.")
-        if not joined.total("found"):
-            sides = {"the log": joined, "the images": listing, "the features": given}
-            shown = "".join(
-                f"\n  {name}: {_examples(stage, 'examples')}" for name, stage in sides.items() if stage
-            )
-            raise UserError(
-                f"No ID in the log matches an image. An ID is the image's path inside --images.{shown}"
-            )
+        ingest.require_matches(joined, listing, given)
         return log, joined
 
-    def _embed(self, joined: Stage, choice: Choice, model: Stage | None) -> tuple[Pictures, Marks]:
-        run, shards, marked = self.runner, range(len(joined)), [mark[0] for mark in self.marks]
-        first = self.config.backbone.model_copy(update={"size": self.first_size})
-        look = None if self.sources.features else self._look(first)
-        embedded = run.map(
-            embed,
-            shards,
-            joined,
-            choice,
-            look,
-            model,
-            marked,
-            total=choice.surveyed.total("images") if look else None,
+    def learn(self, under: str | None = None) -> Learned:
+        """Without classes, the images clicked `under` a word take the place of their candidates."""
+        run, config, labels = self.runner, self.config, self.config.labels
+        sought = [ClassSpec(name=under)] if under else self._named()
+        log, joined = self.read()
+        plan = select.SamplingPlan(
+            run.on_launcher(select.plan_sampling, joined, sought, labels.explore, labels.sample)
         )
-        if not embedded.total("embedded") and (reasons := embedded.total("unreadable")):
-            counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
-            image_id, detail = _examples(embedded, "example")[0].values()
-            raise UserError(
-                f"No image could be read ({counts}). For {image_id!r}: {detail}. "
-                "Check --images, or without it the paths or URLs in the log."
-            )
-        grouped = run.here(
-            merge.group_copies, run.map(merge.find_copies, shards, embedded, look is None), marked
-        )
-        originals = next(grouped.receipts())["marked"]
-        marks = [(originals.get(image_id, image_id), label, right) for image_id, label, right in self.marks]
-        return Pictures(joined, embedded, grouped, run.map(merge.pool_clicks, shards, joined, grouped)), marks
+        source, marks = self._embed(joined, plan, None)
+        sampled = run.map(fit.sample, Shards(joined), source)
+        settings, revision = (config.text_model, config.network, labels), hub.revision(config.text_model)
+        fitted = run.on_launcher(fit.fit, sampled, plan, self._named(), marks, settings, revision)
+        if self.specs and not self.sources.features and fit.finds_more(joined, source.embedded, fitted):
+            source, marks = self._embed(joined, plan, fitted)
+        return Learned(log, plan, source, sampled, fitted, marks)
 
-    def _sample(self, source: Pictures) -> Stage:
-        return self.runner.map(learn.sample, range(len(source.joined)), source)
+    def predict(self, learned: Learned) -> tuple[Stage[score.Scored], int]:
+        """Score every picture, and the doubtful ones again at full size. Also returns how many those were."""
+        run, source, config = self.runner, learned.source, self.config
+        pictures = Shards(source.joined, source.embedded.total.images - source.grouped.total.copies)
+        scored = run.map(score.score_images, pictures, source, learned.fitted, learned.fitted, learned.marks)
+        margin, doubtful = doubt_for(config.labels.doubt, scored.total.histogram)
+        has_more_to_see = not self.sources.features and self.first_size < config.backbone.size
+        if not (doubtful and has_more_to_see and config.labels.rule == "judge"):
+            return scored, 0
+        embedder = self._embedder(config.backbone)
+        full_size = run.map(
+            embed.embed_full_size, Shards(scored, doubtful), source.embedded, scored, margin, embedder
+        )
+        source = replace(source, full_size=full_size)
+        refitted = run.on_launcher(fit.refit, run.map(fit.sample, Shards(scored), source), learned.fitted)
+        return run.map(
+            score.score_images, pictures, source, learned.fitted, refitted, learned.marks
+        ), full_size.total.images
+
+    def consult(self, learned: Learned, scored: Stage[score.Scored]) -> Stage[score.Scored]:
+        """The predictions after the second opinion, if one is asked for."""
+        margin, doubtful = doubt_for(self.config.labels.doubt, scored.total.histogram)
+        if not (self.second_opinion and doubtful):
+            return scored
+        run, embedder, names = self.runner, self._embedder(self.second_opinion), [s.name for s in self.specs]
+        named = run.on_launcher(second_opinion.read_names, names, embedder, learned.fitted)
+        embedded, shards = learned.source.embedded, Shards(scored, doubtful + named.total.images)
+        opinions = run.map(
+            second_opinion.score_second_opinion, shards, embedded, scored, named, margin, embedder
+        )
+        weighed = run.on_launcher(second_opinion.fit_second_opinion, opinions, len(names))
+        return run.map(second_opinion.apply_second_opinion, Shards(scored), scored, opinions, weighed)
+
+    def cut(
+        self, learned: Learned, scored: Stage[score.Scored], names: Sequence[str]
+    ) -> tuple[Stage[decide.Decided], float]:
+        """Cut, cap and split. Returns the decisions and the cut."""
+        run, config, shards, capped = self.runner, self.config, Shards(scored), None
+        cut = cut_for(config.precision, scored.total.histogram) if config.precision else config.min_confidence
+        if caps := {n: most for n, spec in enumerate(self.specs) if (most := spec.cap or config.cap)}:
+            candidates = run.map(cap.group_by_class, shards, learned.source.embedded, scored, cut, caps)
+            capped = run.map(cap.apply_cap, shards, candidates, caps)
+        export, shares = (
+            config.export_images and bool(self.sources.images),
+            (config.val_share, config.test_share),
+        )
+        policy = decide.Policy(names, len(self.specs), cut, *shares, export, run.work, config.images)
+        return run.map(decide.decide, shards, learned.source, scored, capped, policy), cut
+
+    def _embed(
+        self, joined: Stage[ingest.Joined], plan: select.SamplingPlan, fitted: Stage[fit.Fitted] | None
+    ) -> tuple[EmbeddedShards, Marks]:
+        run, shards, marked = self.runner, Shards(joined), [mark[0] for mark in self.marks]
+        first = self.config.backbone.model_copy(update={"size": self.first_size})
+        embedder = None if self.sources.features else self._embedder(first)
+        counted = Shards(joined, plan.planned.total.images if embedder else None)
+        embedded = run.map(embed.embed, counted, joined, plan, embedder, fitted, marked)
+        embed.require_readable(embedded.total)
+        links = run.map(dedup.find_copies, shards, embedded, embedder is None)
+        grouped = run.on_launcher(dedup.group_copies, links, marked)
+        pooled, originals = run.map(dedup.pool_clicks, shards, joined, grouped), dict(grouped.total.marked)
+        marks = [(originals.get(image_id, image_id), label, right) for image_id, label, right in self.marks]
+        return EmbeddedShards(joined, embedded, grouped, pooled), marks
 
     def _named(self) -> list[ClassSpec]:
         """The classes without what only later stages read, so that a new cap learns nothing again."""
@@ -247,13 +177,9 @@ class Recipe:
         labels = self.config.labels
         if not (labels.second_opinion and labels.rule == "judge" and self.specs and self.sources.images):
             return None
-        # int8 is for DINOv2 alone.
+        # int8 is for DINOv2 alone, and `auto` knows that.
         dtype = "float32" if self.config.backbone.dtype == "int8" else self.config.backbone.dtype
         return siglip.backbone(labels.second_opinion).model_copy(update={"dtype": dtype})
 
-    def _look(self, backbone: BackboneConfig) -> Look:
-        return Look(self.runner.work, backbone, self.config.images, store.variant(backbone))
-
-
-def _examples(stage: Stage, key: str) -> list[Any]:
-    return [example for receipt in stage.receipts() for example in receipt[key]][:3]
+    def _embedder(self, backbone: BackboneConfig) -> embed.Embedder:
+        return embed.Embedder(self.runner.work, backbone, self.config.images, store.variant(backbone))

@@ -16,7 +16,7 @@ class Sources:
 
     log: list[logs.Chunk]
     images: Sequence[images.Part | logs.Chunk]
-    features: list[embeddings.Part]
+    features: list[embeddings.RowGroups]
 
     @classmethod
     def plan(

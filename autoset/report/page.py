@@ -13,13 +13,14 @@ import pyarrow as pa
 
 from autoset import storage
 from autoset.arrays.hashing import digest
-from autoset.dataset import BuiltDataset
-from autoset.inputs import marks as mark_files
+from autoset.dataset.format import BuildRecord
+from autoset.dataset.reader import BuiltDataset
+from autoset.dataset.summary import BuildResult
 from autoset.inputs.marks import Mark
 from autoset.report import glossary, thumbnails
 from autoset.report.selection import Selection, with_subjects
 from autoset.report.tallies import Tallies, ranked
-from autoset.result import BuildResult
+from autoset.storage import versions
 
 _SCRIPTS = "marks.js", "cards.js", "views.js"
 _LISTED = 6
@@ -28,11 +29,11 @@ _LISTED = 6
 
 def write(dataset: BuiltDataset, marks: Sequence[Mark] = ()) -> None:
     """`marks` are those that the build obeyed. The page carries them into the next file that it saves."""
-    run, result, tallies = dataset.run, BuildResult.of(dataset.folder, dataset.run), Tallies()
+    run, result, tallies = dataset.record, BuildResult(dataset.folder, dataset.record), Tallies()
     names = list(result.sizes)
     # A page that is fetched from a bucket arrives without the files beside it.
     linked = dataset.config.export_images and storage.is_local(dataset.folder)
-    selection = Selection.sized(len(names), run["counts"]["images"], linked, marks)
+    selection = Selection.sized(len(names), run.counts.images, linked, marks)
     shown: list[pa.Table] = []
     for shard in dataset.shards:
         table = with_subjects(dataset.decisions(shard), names)
@@ -41,7 +42,7 @@ def write(dataset: BuiltDataset, marks: Sequence[Mark] = ()) -> None:
     rows = shown[0].sort_by("image_id")
     galleries, concerns = selection.galleries(rows), tallies.concerns(result)
     data = {
-        "format": mark_files.FORMAT,
+        "format": versions.current("marks"),
         "round": digest(repr((names, list(marks))).encode()),
         "marks": marks,
         "images": _images(rows, thumbnails.sources(dataset, rows, linked)),
@@ -68,25 +69,25 @@ def _images(rows: pa.Table, sources: list[str | None]) -> dict[str, list]:
 
 
 def _classes(
-    run: dict[str, Any],
+    run: BuildRecord,
     tallies: Tallies,
     concerns: dict[str, list[str]],
     galleries: dict[str, np.ndarray],
     subjects: np.ndarray,
 ) -> list[dict[str, Any]]:
-    classes = [
+    classes: list[dict[str, Any]] = [
         {
-            "name": (name := entry["name"]),
-            "kept": entry["kept"],
-            "precision": entry["estimated_precision"],
-            "queries": entry["queries"],
+            "name": (name := entry.name),
+            "kept": entry.kept,
+            "precision": entry.estimated_precision,
+            "queries": entry.queries,
             "concerns": concerns.get(name, []),
             "reasons": ranked(tallies.dropped[name]),
             "rivals": ranked(tallies.rivals[name])[:_LISTED],
             "confused": ranked(tallies.confused[name])[:_LISTED],
             "galleries": {gallery: [] for gallery in ("surest", "near", "relabelled", "dropped")},
         }
-        for entry in run["classes"]
+        for entry in run.classes
     ]
     for gallery in classes[0]["galleries"]:
         for row in galleries[gallery].tolist():

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset.arrays import columns
-from autoset.arrays.hashing import digest, draw
+from autoset.arrays.hashing import digest, hash_uniform
 from autoset.inputs.marks import Mark
 
 AUDIT_SIZE = 200
@@ -54,7 +54,7 @@ class Selection:
         unmarked = kept & pc.not_equal(outcome, "marked").to_numpy()
         moved = unmarked & pc.not_equal(outcome, "clicked").to_numpy()
         # New marks give a new draw: what is left over from an audited sample is no longer random.
-        chance = draw(table["image_id"], f"audit {digest(repr(list(self.marks)).encode())}")
+        chance = hash_uniform(table["image_id"], f"audit {digest(repr(list(self.marks)).encode())}")
         surest, together = np.lexsort((chance, -similarity, -confidence)), np.zeros(len(table), int)
         latest = pa.array([mark.image_id for mark in self.marks[-_LATEST_MARKS:]], pa.string())
         kinds = pc.dictionary_encode(outcome.combine_chunks()).indices.to_numpy()

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset.result import BuildResult
+from autoset.dataset.format import ClassRecord
+from autoset.dataset.summary import BuildResult
 
 _ENOUGH = 5
 """Fewer images than this make no pattern."""
@@ -46,12 +47,12 @@ class Tallies:
     def concerns(self, result: BuildResult) -> dict[str, list[str]]:
         """Why a class needs attention. The classes with the most concerns come first."""
         thin = set(result.thin)
-        found = {entry["name"]: list(self._concerns(entry, thin)) for entry in result.run["classes"]}
+        found = {entry.name: list(self._concerns(entry, thin)) for entry in result.record.classes}
         order = sorted(found, key=lambda name: (-len(found[name]), result.sizes[name]))
         return {name: found[name] for name in order if found[name]}
 
-    def _concerns(self, entry: dict, thin: set[str]) -> Iterator[str]:
-        name, kept, precision = entry["name"], entry["kept"], entry["estimated_precision"]
+    def _concerns(self, entry: ClassRecord, thin: set[str]) -> Iterator[str]:
+        name, kept, precision = entry.name, entry.kept, entry.estimated_precision
         lost = self.dropped[name].total() - self.dropped[name]["over_cap"]
         if not kept:
             yield "No images kept" if lost else "No images found: try adding synonyms"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from autoset import cores
 from autoset.config.images import ImagesConfig
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.inputs import images
 
 _SIDE, _SMALL_SIDE, _MANY = 128, 88, 1500
@@ -30,7 +30,7 @@ def sources(dataset: BuiltDataset, rows: pa.Table, linked: bool) -> list[str | N
         files = dataset.read_images(rest[start : start + _BATCH])
         return [_thumbnail(data, side, dataset.config.images) for data in files]
 
-    embedded = (url for batch in cores.spread(embed, range(0, len(rest), _BATCH)) for url in batch)
+    embedded = (url for batch in cores.parallel_map(embed, range(0, len(rest), _BATCH)) for url in batch)
     return [link or next(embedded) for link in links]
 
 

@@ -50,10 +50,10 @@ def reading(path: str) -> Iterator[None]:
 
 
 @contextmanager
-def open_stream(path: str) -> Iterator[IO[bytes]]:
+def open_stream(path: str, request: int = 2**22) -> Iterator[IO[bytes]]:
     """The decompressed content of `path`, with failures reported as by `reading`."""
-    # Each read from a store is a request, while a disk is best served by skipping what is not needed.
-    buffer = 2**14 if storage.is_local(path) else 2**22
+    # Each read from a store is a `request` of some bytes, while a disk can skip what is not needed.
+    buffer = 2**14 if storage.is_local(path) else request
     with reading(path), io.BufferedReader(storage.open_file(path), buffer) as file:
         opener = decompressor(path)
         yield opener(file) if opener else file

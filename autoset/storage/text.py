@@ -37,17 +37,12 @@ def _is_zip(path: str) -> bool:
     return path.lower().endswith(".zip")
 
 
-def _is_compressed(path: str) -> bool:
-    return _is_zip(path) or decompressor(path) is not None
-
-
 def _bytes(path: str, start: int, stop: int | None) -> Iterator[bytes]:
-    with open_stream(path) as file:
+    with open_stream(path, _FIRST_BLOCK) as file:
         stream = _unzip(file) if _is_zip(path) else file
-        left, size = sys.maxsize, _FIRST_BLOCK
-        if not _is_compressed(path):  # Otherwise offsets mean nothing, and it is read whole.
+        left, size = sys.maxsize if stop is None else stop - start, _FIRST_BLOCK
+        if start:
             stream.seek(start)
-            left = left if stop is None else stop - start
         while block := stream.read(min(size, left)):
             left, size = left - len(block), _BLOCK
             yield block
@@ -56,7 +51,10 @@ def _bytes(path: str, start: int, stop: int | None) -> Iterator[bytes]:
 def is_seekable(path: str, encoding: str) -> bool:
     """Whether reading can start after any line feed byte."""
     found = webencodings.iter_decode(_bytes(path, 0, None), encoding, "ignore")[1]
-    return not _is_compressed(path) and found.name == webencodings.lookup(encoding).name == "utf-8"
+    return (
+        not (_is_zip(path) or decompressor(path))
+        and found.name == webencodings.lookup(encoding).name == "utf-8"
+    )
 
 
 def blocks(path: str, encoding: str = "utf-8", start: int = 0, stop: int | None = None) -> Iterator[str]:

@@ -10,14 +10,15 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from autoset import photos, storage
-from autoset.arrays.hashing import draw
+from autoset import storage
+from autoset.arrays.hashing import hash_uniform
 from autoset.config import Config
 from autoset.config.backbone import BackboneConfig
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
+from autoset.features import extract
 from autoset.inputs.images import Unreadable
-from autoset.models.zsl.task import Examples
+from autoset.models.examples import Examples
 
 FEWEST_TO_VALIDATE = 20
 """If the validation split has fewer images than this, or than there are classes, every fifth joins it."""
@@ -25,13 +26,15 @@ FEWEST_TO_VALIDATE = 20
 log = logging.getLogger(__name__)
 
 
-class Data:
+class TrainingData:
     """`learning` and `test` are rows of the manifest, in a drawn order, with `label` as a class number."""
 
     def __init__(self, folder: storage.AnyPath, config: Config, keep_test_split: bool) -> None:
         self.dataset, self.config = BuiltDataset(folder), config
         rows = self.dataset.manifest(["image_id", "label", "split", "path"]).to_pandas()
-        rows = rows.iloc[draw(rows["image_id"].to_numpy(object), f"train {config.train.seed}").argsort()]
+        rows = rows.iloc[
+            hash_uniform(rows["image_id"].to_numpy(object), f"train {config.train.seed}").argsort()
+        ]
         tested = (rows["split"] == "test") & keep_test_split
         with_images = set(rows["label"][~tested])
         self.classes = [spec for spec in self.dataset.classes if spec.name in with_images]
@@ -60,10 +63,10 @@ class Data:
         """By default what the build stored features of. None if they came ready-made."""
         built, asked = self.dataset.config.backbone, self.config.backbone
         if "model" in asked.model_fields_set and asked.model != built.model:
-            return photos.backbone(built, self.config)
+            return extract.backbone(built, self.config)
         if self.dataset.embedded_by is None and not asked.model_fields_set:
             return None
-        return photos.backbone(self.dataset.embedded_by or built, self.config)
+        return extract.backbone(self.dataset.embedded_by or built, self.config)
 
     def split(self, features: Tensor) -> tuple[Examples, Examples]:
         """Training and validation examples, from a row of features for each of `learning`."""
@@ -74,7 +77,7 @@ class Data:
         """Through the work folder's store if there is one, unless they are of a fine-tuned backbone."""
         if backbone is None or (backbone == self.backbone and storage.exists(self.dataset.work)):
             return torch.from_numpy(self.dataset.features(rows["image_id"].tolist(), backbone))
-        found = photos.embed(self.contents(rows), backbone, self.config.images)
+        found = extract.embed(self.contents(rows), backbone, self.config.images)
         require_all(found.unreadable)
         return found.features
 

@@ -8,16 +8,16 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from autoset.config.backbone import BackboneConfig
-from autoset.models import hub
-from autoset.models.backbone import DEVICE, normaliser, size_of
-from autoset.models.descent import descend, random_views
+from autoset.models.backbones import hub
+from autoset.models.backbones.backbone import DEVICE, normaliser, size_of
+from autoset.models.backbones.pretrained import Pretrained
+from autoset.models.descent import random_views, train_epochs
 from autoset.models.head import Head
-from autoset.models.pretrained import Pretrained
 from autoset.training import pixels
-from autoset.training.data import Data, require_all
+from autoset.training.data import TrainingData, require_all
 
 
-def finetune(data: Data, backbone: BackboneConfig, head: Head, out: str) -> int:
+def finetune(data: TrainingData, backbone: BackboneConfig, head: Head, out: str) -> int:
     """The epoch with the lowest validation loss. Unless that is 0, its backbone is in the folder `out`."""
     config, unreadable = data.config.train.finetune, list[tuple[str, str]]()
     contents = data.contents(data.learning)
@@ -47,7 +47,7 @@ def finetune(data: Data, backbone: BackboneConfig, head: Head, out: str) -> int:
 
     best, lowest = 0, validation_loss()
     training = np.flatnonzero(~data.validates)
-    for epoch in descend(
+    for epoch in train_epochs(
         [*learning, *output], lambda rows: losses(rows, config.crop).mean(), training, config
     ):
         if (loss := validation_loss()) < lowest:

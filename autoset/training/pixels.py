@@ -4,13 +4,13 @@ import tempfile
 
 import numpy as np
 
-from autoset import photos
 from autoset.config.images import ImagesConfig
-from autoset.models.backbone import squeezed
+from autoset.features import extract
+from autoset.models.backbones.backbone import squeezed
 
 
 def stack(
-    images: photos.Contents, most: int, size: int, config: ImagesConfig, unreadable: list[tuple[str, str]]
+    images: extract.Contents, most: int, size: int, config: ImagesConfig, unreadable: list[tuple[str, str]]
 ) -> tuple[list[str], np.ndarray]:
     """The names of the readable images, and their (images, size, size, 3) bytes.
 
@@ -18,7 +18,7 @@ def stack(
     """
     with tempfile.TemporaryFile() as file:
         pixels, names = np.memmap(file, np.uint8, "w+", shape=(most, size, size, 3)), list[str]()
-    for batch, pictures in photos.decoded(images, size, config, unreadable, "decode"):
+    for batch, pictures in extract.decoded(images, size, config, unreadable, "decode"):
         pixels[len(names) :][: len(batch)] = [np.asarray(squeezed(picture, size)) for picture in pictures]
         names += batch
     return names, pixels[: len(names)]

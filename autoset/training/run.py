@@ -5,15 +5,17 @@ from typing import Any
 
 from torch import Tensor
 
-from autoset import photos, run_folder, storage
+from autoset import storage
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.config.train import TrainConfig
 from autoset.errors import UserError
+from autoset.features import extract
 from autoset.models.head import Head
 from autoset.models.patches import ObjectFilter, PartDetectors
-from autoset.training.attention import Attention
-from autoset.training.looking import Finder, Patches
+from autoset.training import run_folder
+from autoset.training.attention.fusion import Attention
+from autoset.training.attention.patches import Patches, PatchSelector
 
 KIND = "classifier"
 TUNED = "backbone"
@@ -28,10 +30,10 @@ class Scored:
     unreadable: list[tuple[str, str]]
     levels: dict[str, Tensor] | None = None
     patches: Patches | None = None
-    """With attention: the probabilities of each level, and where it looked."""
+    """With attention: the probabilities of each level, and where it selected."""
 
     @classmethod
-    def of(cls, found: photos.Photos, probabilities: Tensor) -> Scored:
+    def of(cls, found: extract.Photos, probabilities: Tensor) -> Scored:
         return cls(found.names, probabilities, found.unreadable)
 
 
@@ -47,23 +49,23 @@ class Classifier:
         """(images, classes), from (images, dimensions) features."""
         if self.attention:
             raise UserError("A run with attention looks at patches, so it needs photos, not --features.")
-        photos.check_width(features, self.head.weight.shape[1])
+        extract.check_width(features, self.head.weight.shape[1])
         return self.head.probabilities(features)
 
-    def score(self, images: photos.Contents, backbone: BackboneConfig, config: ImagesConfig) -> Scored:
+    def score(self, images: extract.Contents, backbone: BackboneConfig, config: ImagesConfig) -> Scored:
         if not self.attention:
-            found = photos.embed(images, backbone, config)
+            found = extract.embed(images, backbone, config)
             return Scored.of(found, self.probabilities(found.features))
-        looked = self.attention.finder.look(images, backbone, config)
-        levels = self.attention.probabilities(looked.patches, self.head)
-        return Scored(looked.names, levels["fused"], looked.unreadable, levels, looked.patches)
+        selected = self.attention.selector.select(images, backbone, config)
+        levels = self.attention.probabilities(selected.patches, self.head)
+        return Scored(selected.names, levels["fused"], selected.unreadable, levels, selected.patches)
 
     def save(self, out: str, config: TrainConfig, metrics: dict[str, Any]) -> None:
         """Finish the run that `run_folder.begin` claimed `out` for."""
         pairs: dict[str, Head | ObjectFilter | PartDetectors] = {"head": self.head}
         if attention := self.attention:
             pairs |= {"objects": attention.objects, "parts": attention.parts}
-            pairs |= {"filter": attention.finder.filter, "detectors": attention.finder.detectors}
+            pairs |= {"filter": attention.selector.filter, "detectors": attention.selector.detectors}
         tensors = {
             f"{name}.{key}": field for name, pair in pairs.items() for key, field in pair._asdict().items()
         }
@@ -82,18 +84,25 @@ class Classifier:
         path = storage.absolute(path)
         details = run_folder.read(path, KIND)
         with run_folder.loading(path):
-            config, tensors = TrainConfig(**details["train"]).attention, run_folder.read_weights(path)
+            config, tensors = TrainConfig.stored(details["train"]).attention, run_folder.read_weights(path)
 
             def pair(name: str) -> tuple[Tensor, Tensor]:
                 return tensors[f"{name}.weight"], tensors[f"{name}.bias"]
 
             attention, backbone = None, details["backbone"]
             if config.enabled:
-                finder = Finder(config, ObjectFilter(*pair("filter")), PartDetectors(*pair("detectors")))
-                attention = Attention(finder, Head(*pair("objects")), Head(*pair("parts")), tensors["fusion"])
+                selector = PatchSelector(
+                    config, ObjectFilter(*pair("filter")), PartDetectors(*pair("detectors"))
+                )
+                attention = Attention(
+                    selector, Head(*pair("objects")), Head(*pair("parts")), tensors["fusion"]
+                )
             if details["tuned"]:
                 backbone["model"] = f"{path}/{TUNED}"
                 storage.read_json(f"{path}/{TUNED}/config.json")  # Or the hub would be asked for it.
             return cls(
-                details["classes"], backbone and BackboneConfig(**backbone), Head(*pair("head")), attention
+                details["classes"],
+                backbone and BackboneConfig.stored(backbone),
+                Head(*pair("head")),
+                attention,
             )

@@ -6,16 +6,18 @@ from typing import Any
 
 from torch import Tensor
 
-from autoset import photos, run_folder, storage
+from autoset import storage
 from autoset.config import ConfigSource, Settings, load
 from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
+from autoset.features import extract
 from autoset.inputs import images
 from autoset.models import head, neurons
 from autoset.models.seeding import seeded
-from autoset.training import attention as attending
-from autoset.training import sheet
-from autoset.training.data import Data, labels_of, require_all
+from autoset.training import run_folder
+from autoset.training.attention import fusion as attending
+from autoset.training.attention import plot
+from autoset.training.data import TrainingData, labels_of, require_all
 from autoset.training.finetune import finetune
 from autoset.training.run import KIND, TUNED, Classifier, Scored
 
@@ -41,7 +43,7 @@ def train(
     resolved = load(config, {**(settings or {}), **({"train.attention.enabled": True} if attention else {})})
     tunes = resolved.train.finetune.epochs > 0
     out = run_folder.check(out, KIND, local=tunes)
-    data = Data(dataset, resolved, keep_test_split=test is None)
+    data = TrainingData(dataset, resolved, keep_test_split=test is None)
     if data.backbone is None and (tunes or resolved.train.attention.enabled):
         raise UserError(
             "This dataset was built from --features. To learn from its pixels, set backbone.model."
@@ -65,16 +67,16 @@ def train(
     return metrics
 
 
-def _check_test(test: storage.AnyPath, data: Data) -> None:
+def _check_test(test: storage.AnyPath, data: TrainingData) -> None:
     """Before the training, which may be long."""
     if data.backbone is not None:
         listed = images.load_all(storage.absolute(test), data.config.images)
-        photos.class_numbers([name for name, _ in listed], data.names + data.empty)
+        extract.class_numbers([name for name, _ in listed], data.names + data.empty)
     elif not os.fspath(test).endswith(".parquet"):
         raise UserError("The dataset was built from --features, so --test must be such a .parquet too.")
 
 
-def _learn(data: Data, out: str) -> tuple[Classifier, Metrics]:
+def _learn(data: TrainingData, out: str) -> tuple[Classifier, Metrics]:
     settings, backbone, epochs = data.config.train, data.backbone, 0
     if backbone and settings.finetune.epochs:
         start = _fit_head(data, data.features(data.learning, backbone))[0].held_out
@@ -92,7 +94,7 @@ def _learn(data: Data, out: str) -> tuple[Classifier, Metrics]:
     return Classifier(data.names, backbone, whole.final), metrics
 
 
-def _fit_head(data: Data, features: Tensor) -> tuple[head.Fit, Tensor | None, dict[str, str]]:
+def _fit_head(data: TrainingData, features: Tensor) -> tuple[head.Fit, Tensor | None, dict[str, str]]:
     """Also the old neurons that it started from, and their labels by class."""
     (training, validation), old, reused = data.split(features), None, dict[str, str]()
     if data.backbone and data.config.train.reuse:
@@ -100,16 +102,16 @@ def _fit_head(data: Data, features: Tensor) -> tuple[head.Fit, Tensor | None, di
     return head.fit(training, validation, len(data.classes), old), old, reused
 
 
-def _with_attention(data: Data, backbone: BackboneConfig, out: str) -> tuple[Classifier, Metrics]:
-    finder, patches = attending.find(data, backbone)
+def _with_attention(data: TrainingData, backbone: BackboneConfig, out: str) -> tuple[Classifier, Metrics]:
+    selector, patches = attending.find(data, backbone)
     whole, old, reused = _fit_head(data, patches.whole)
     useful = attending.useful_parts(data, patches)
-    finder, patches = finder.with_parts(useful), patches.with_parts(useful)
-    held_out, final = attending.fit(data, finder, patches, whole.held_out, old)
+    selector, patches = selector.with_parts(useful), patches.with_parts(useful)
+    held_out, final = attending.fit(data, selector, patches, whole.held_out, old)
     patches = patches.rows(data.validates)
     levels = held_out.probabilities(patches, whole.held_out)
     shown, guesses = data.learning[data.validates.numpy()], levels["fused"].argmax(1).tolist()
-    sheet.draw(
+    plot.draw(
         f"{out}/{SHEET}", data.contents(shown), patches, [data.names[n] for n in guesses], data.config.images
     )
     metrics = {
@@ -121,7 +123,7 @@ def _with_attention(data: Data, backbone: BackboneConfig, out: str) -> tuple[Cla
     return Classifier(data.names, backbone, whole.final, final), metrics
 
 
-def _test(model: Classifier, data: Data, test: storage.AnyPath | None) -> Metrics:
+def _test(model: Classifier, data: TrainingData, test: storage.AnyPath | None) -> Metrics:
     """A photo of a class that came out empty counts as a mistake."""
     limits = data.config.images
     if test is None:
@@ -137,9 +139,9 @@ def _test(model: Classifier, data: Data, test: storage.AnyPath | None) -> Metric
         if model.backbone:
             scored = model.score(images.load_all(storage.absolute(test), limits), model.backbone, limits)
         else:
-            found = photos.read_features(test)
+            found = extract.read_features(test)
             scored = Scored.of(found, model.probabilities(found.features))
-        labels = photos.class_numbers(scored.names, data.names + data.empty)
+        labels = extract.class_numbers(scored.names, data.names + data.empty)
     data.counts.update(
         test=int((labels >= 0).sum()),
         test_of_no_listed_class=int((labels < 0).sum()),

@@ -9,21 +9,23 @@ import numpy as np
 import pandas as pd
 import torch
 
-from autoset import photos, storage
+from autoset import storage
 from autoset.config import Config
-from autoset.dataset import BuiltDataset
+from autoset.dataset.pytorch import ImageDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError, suggest
+from autoset.features import extract
 from autoset.inputs import classes as class_lists
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.images import load_all
 from autoset.inputs.queries import normalise_one
+from autoset.models.examples import Examples
 from autoset.models.zsl import PIXEL_METHODS
-from autoset.models.zsl.painter import SIDE
-from autoset.models.zsl.task import Examples, Pictured
-from autoset.torch_dataset import ImageDataset
+from autoset.models.zsl.image_gan import SIDE
+from autoset.models.zsl.problem import Pictured
 from autoset.zsl import encoding, semantics
 from autoset.zsl.captions import Captions
-from autoset.zsl.data import Data, check_classes
+from autoset.zsl.data import ZslData, check_classes
 
 Unseen = storage.AnyPath | Sequence[str] | None
 
@@ -47,7 +49,7 @@ class Mined:
         self.rows = rows
         # A build from ready-made features has no backbone, unless the user names one now.
         has_backbone = self.dataset.embedded_by or config.backbone.model_fields_set
-        self.backbone = photos.backbone(self.dataset.config.backbone, config) if has_backbone else None
+        self.backbone = extract.backbone(self.dataset.config.backbone, config) if has_backbone else None
         self.counts: Counter[str] = Counter()
         self.training = self.sample(rows[rows["trains"]])
 
@@ -83,7 +85,7 @@ def read(
     semantics_source: storage.AnyPath | None,
     test: storage.AnyPath | None,
     unlabelled: storage.AnyPath | None,
-) -> Data:
+) -> ZslData:
     """Only rows of seen classes train. Without `test`, the test split and the unseen classes' rows test."""
     mined = Mined(folder, config, unseen, keep_test_split=test is None)
     rows, names, backbone, counts = mined.rows, mined.names, mined.backbone, mined.counts
@@ -97,14 +99,14 @@ def read(
         meanings = semantics.read(semantics_source, mined.classes, config.text_model)
         train = load(mined.training)
 
-    def outside(source: storage.AnyPath, role: str) -> photos.Photos:
+    def outside(source: storage.AnyPath, role: str) -> extract.Photos:
         if backbone:
-            found = photos.embed(load_all(storage.absolute(source), config.images), backbone, config.images)
+            found = extract.embed(load_all(storage.absolute(source), config.images), backbone, config.images)
         elif not os.fspath(source).endswith(".parquet"):
             raise UserError(
                 f"The dataset was built from --features, so --{role} must be such a .parquet too."
             )
-        elif (found := photos.read_features(source)).features.shape[1] != train.features.shape[1]:
+        elif (found := extract.read_features(source)).features.shape[1] != train.features.shape[1]:
             raise UserError(f"The embeddings in {source} must have {train.features.shape[1]} numbers each.")
         counts[f"{role}_unreadable"] = len(found.unreadable)
         return found
@@ -117,12 +119,12 @@ def read(
         )
     else:
         found = outside(test, "test")
-        labels = photos.class_numbers(found.names, names)
+        labels = extract.class_numbers(found.names, names)
         tested = Examples(found.features, labels)[labels >= 0]
         counts["test_of_no_listed_class"] = len(found.names) - len(tested)
         counts["unused_of_unseen_classes"] = int((~rows["trains"]).sum())
     pool = None if unlabelled is None else outside(unlabelled, "unlabelled").features
-    return Data(names, mined.seen, meanings, train, tested, None, pool, backbone, dict(counts))
+    return ZslData(names, mined.seen, meanings, train, tested, None, pool, backbone, dict(counts))
 
 
 def _with_encoder(
@@ -143,7 +145,7 @@ def _with_encoder(
 
 
 def _divide(
-    classes: list[ClassSpec], with_images: set[str], unseen: Unseen
+    classes: Sequence[ClassSpec], with_images: set[str], unseen: Unseen
 ) -> tuple[list[ClassSpec], list[ClassSpec]]:
     """The seen classes and the unseen ones."""
     named = {normalise_one(spec.name): spec for spec in ([] if unseen is None else class_lists.read(unseen))}

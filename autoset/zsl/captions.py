@@ -9,14 +9,14 @@ import pandas as pd
 import torch
 
 from autoset import storage
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError, suggest
 from autoset.inputs.queries import normalise_one
 from autoset.inputs.tables import ID
 from autoset.inputs.tables.columns import usual
 from autoset.inputs.tables.fields import read_fields
 from autoset.models.cnn_rnn import Pairs
-from autoset.zsl.sheet import CLASS
+from autoset.zsl.class_table import CLASS
 
 _FIELDS = {"class": CLASS, "caption": usual("caption captions", "description sentence text"), "image_id": ID}
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from autoset import progress, run_folder, storage
+from autoset import progress, storage
 from autoset.config import ConfigSource, Settings, load
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
 from autoset.models.zsl import METHODS, lookup
-from autoset.storage import AnyPath
+from autoset.storage import AnyPath, versions
+from autoset.training import run_folder
 from autoset.zsl import curves, sources
-from autoset.zsl.data import Data
+from autoset.zsl.data import ZslData
 from autoset.zsl.protocol import evaluate
 
 KIND = "comparison"
@@ -73,7 +74,7 @@ def zsl_compare(
     return table
 
 
-def _digest(data: Data) -> str:
+def _digest(data: ZslData) -> str:
     digest = hashlib.sha256()
     tensors = *vars(data.train).values(), *vars(data.test).values(), data.semantics.vectors
     for tensor in (*tensors, data.validation, data.unlabelled):
@@ -81,9 +82,9 @@ def _digest(data: Data) -> str:
     return digest.hexdigest()
 
 
-def _result(data: Data, digest: str, config: ZslConfig, out: str) -> dict[str, Any]:
+def _result(data: ZslData, digest: str, config: ZslConfig, out: str) -> dict[str, Any]:
     path = f"{out}/results/{config.method}-{config.seed}.json"
-    inputs = f"{run_folder.FORMAT} {version('autoset')} {digest} {config.model_dump_json()}"
+    inputs = f"{versions.current('run')} {version('autoset')} {digest} {config.model_dump_json()}"
     fingerprint = hashlib.sha256(inputs.encode()).hexdigest()
     if storage.exists(path) and (saved := storage.read_json(path)).get("fingerprint") == fingerprint:
         return saved

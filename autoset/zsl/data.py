@@ -6,15 +6,15 @@ from torch import Tensor
 
 from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
-from autoset.models.zsl.task import Examples
+from autoset.models.examples import Examples
 from autoset.zsl.semantics import Semantics
 
 FEWEST_SEEN = 4
-"""Validation takes some seen classes away, and the default method's rehearsals take some more."""
+"""Validation takes some seen classes away, and the default method's folds take some more."""
 
 
 @dataclass(frozen=True)
-class Data:
+class ZslData:
     classes: list[str]
     """The seen ones first."""
     seen: int

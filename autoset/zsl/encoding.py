@@ -6,14 +6,14 @@ from itertools import chain
 from math import ceil
 from typing import Any
 
-from autoset import run_folder
 from autoset.config import Config
 from autoset.config.text_encoder import TextEncoderConfig
 from autoset.errors import UserError
 from autoset.inputs.queries import normalise_one
 from autoset.models.cnn_rnn import Pairs, TextEncoder
+from autoset.models.examples import Examples
 from autoset.models.seeding import seeded_device
-from autoset.models.zsl.task import Examples
+from autoset.training import run_folder
 
 FILE = "text_encoder.safetensors"
 
@@ -52,7 +52,7 @@ def save(out: str, encoder: TextEncoder) -> dict[str, Any]:
 
 
 def load(run: str, details: dict[str, Any]) -> TextEncoder:
-    encoder = TextEncoder(TextEncoderConfig(**details["config"]), details["words"], details["features"])
+    encoder = TextEncoder(TextEncoderConfig.stored(details["config"]), details["words"], details["features"])
     encoder.restore(run_folder.read_weights(run, FILE))
     return encoder.cpu()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from autoset.models.zsl.task import Examples
+from autoset.models.examples import Examples
 
 CURVE_POINTS = 200
 

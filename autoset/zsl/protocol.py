@@ -14,11 +14,12 @@ from torch.nn.functional import cross_entropy
 from autoset import progress
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
+from autoset.models.examples import Examples
 from autoset.models.seeding import seeded_device
 from autoset.models.zsl import lookup
 from autoset.models.zsl.method import Method
-from autoset.models.zsl.task import Examples, Task, folds, take_shots
-from autoset.zsl.data import Data
+from autoset.models.zsl.problem import ZslProblem, folds, take_shots
+from autoset.zsl.data import ZslData
 from autoset.zsl.metrics import Outcomes
 
 ENOUGH_CLASSES = 20
@@ -29,7 +30,7 @@ Scored = tuple[Tensor, Examples, int]
 
 
 @dataclass(frozen=True)
-class Choice:
+class Calibration:
     """What validation decides."""
 
     epochs: int
@@ -45,48 +46,54 @@ class Choice:
 @dataclass(frozen=True)
 class Result:
     method: Method
-    choice: Choice
+    calibration: Calibration
     metrics: dict[str, Any]
 
 
-def evaluate(data: Data, config: ZslConfig) -> Result:
+def evaluate(data: ZslData, config: ZslConfig) -> Result:
     """Train `config.method` on `data` and score it."""
     started = time.process_time()
     with seeded_device(config) as device:
-        task = Task(data.train.to(device), data.semantics.vectors.to(device), data.seen)
-        task, test = take_shots(task, data.test.to(device), config.shots)
+        problem = ZslProblem(data.train.to(device), data.semantics.vectors.to(device), data.seen)
+        problem, test = take_shots(problem, data.test.to(device), config.shots)
         if config.shots and len(test) == len(data.test):
             raise UserError(
                 "zsl.shots needs test images of unseen classes, two or more of each. Pass --test."
             )
         if lookup(config.method).transductive:
             given = data.unlabelled
-            task = replace(task, unlabelled=_pool(test, task, config) if given is None else given.to(device))
+            problem = replace(
+                problem, unlabelled=_pool(test, problem, config) if given is None else given.to(device)
+            )
         first = None if data.validation is None else data.validation.to(device)
-        choice, validation = validate(task, config, first)
-        method = next(method for epoch, method in _train(task, config, "train") if epoch == choice.epochs)
-        method.place(task.semantics)
-        outcomes = Outcomes.of(_scores(method, test), test, task.seen)
+        calibration, validation = validate(problem, config, first)
+        method = next(
+            method for epoch, method in _train(problem, config, "train") if epoch == calibration.epochs
+        )
+        method.place(problem.semantics)
+        outcomes = Outcomes.of(_scores(method, test), test, problem.seen)
     metrics = {
-        **outcomes.measures(choice.offset),
+        **outcomes.measures(calibration.offset),
         "method": config.method,
         "seed": config.seed,
         "transductive": method.transductive,
-        "epochs": choice.epochs,
+        "epochs": calibration.epochs,
         "validation": validation,
-        "counts": {"train": len(task.train), "test": len(test), **data.counts},
+        "counts": {"train": len(problem.train), "test": len(test), **data.counts},
         "cpu_seconds": round(time.process_time() - started, 1),
         "curve": outcomes.curve(),
     }
-    return Result(method, choice, metrics)
+    return Result(method, calibration, metrics)
 
 
-def validate(task: Task, config: ZslConfig, first: Tensor | None) -> tuple[Choice, dict[str, float | None]]:
-    """The choice with the best H when some seen classes play unseen, and its measures there."""
+def validate(
+    problem: ZslProblem, config: ZslConfig, first: Tensor | None
+) -> tuple[Calibration, dict[str, float | None]]:
+    """The calibration with the best H when some seen classes play unseen, and its measures there."""
     kind = lookup(config.method)
     checkpoints: dict[int, list[Scored]] = defaultdict(list)
     validated = 0
-    for fold, test in folds(task, config.folds or kind.folds, config.shots, first):
+    for fold, test in folds(problem, config.folds or kind.folds, config.shots, first):
         if kind.transductive:
             fold = replace(fold, unlabelled=_pool(test, fold, config))
         for epoch, method in _train(fold, config, "validate"):
@@ -102,24 +109,24 @@ def validate(task: Task, config: ZslConfig, first: Tensor | None) -> tuple[Choic
     for epoch, scored in checkpoints.items():
         outcomes = Outcomes.pooled([Outcomes.of(*fold) for fold in scored])
         offset = outcomes.best_offset() if config.calibrate else 0.0
-        candidates.append((Choice(epoch, offset, 1.0), outcomes.measures(offset)))
-    choice, measures = max(candidates, key=lambda candidate: candidate[1]["H"] or 0)
-    return _with_temperature(choice, checkpoints[choice.epochs]), measures
+        candidates.append((Calibration(epoch, offset, 1.0), outcomes.measures(offset)))
+    calibration, measures = max(candidates, key=lambda candidate: candidate[1]["H"] or 0)
+    return _with_temperature(calibration, checkpoints[calibration.epochs]), measures
 
 
-def _train(task: Task, config: ZslConfig, title: str) -> Iterator[tuple[int, Method]]:
-    method = lookup(config.method)(config, task.shape)
+def _train(problem: ZslProblem, config: ZslConfig, title: str) -> Iterator[tuple[int, Method]]:
+    method = lookup(config.method)(config, problem.shape)
     with progress.bar(title, method.epochs, "epochs") as advance:
-        for epoch in method.fit(task):
+        for epoch in method.fit(problem):
             advance(1)
             yield epoch, method
 
 
-def _pool(test: Examples, task: Task, config: ZslConfig) -> Tensor:
+def _pool(test: Examples, problem: ZslProblem, config: ZslConfig) -> Tensor:
     """The test images that a transductive method may look at."""
-    if not (test.labels >= task.seen).any():
+    if not (test.labels >= problem.seen).any():
         raise UserError(f"{config.method} needs images of the unseen classes. Pass --unlabelled or --test.")
-    return test.features if config.unlabelled == "all" else test.features[test.labels >= task.seen]
+    return test.features if config.unlabelled == "all" else test.features[test.labels >= problem.seen]
 
 
 def _scores(method: Method, test: Examples) -> Tensor:
@@ -129,8 +136,8 @@ def _scores(method: Method, test: Examples) -> Tensor:
     return scores
 
 
-def _with_temperature(choice: Choice, scored: list[Scored]) -> Choice:
-    def surprise(candidate: Choice) -> float:
+def _with_temperature(calibration: Calibration, scored: list[Scored]) -> Calibration:
+    def surprise(candidate: Calibration) -> float:
         total = 0.0
         for scores, test, seen in scored:
             # As if one label were wrong: a small fold without mistakes must not lead to certainty.
@@ -139,4 +146,4 @@ def _with_temperature(choice: Choice, scored: list[Scored]) -> Choice:
             total += float(losses @ test.weights(seen))
         return total
 
-    return min((replace(choice, temperature=2 ** (step / 4)) for step in range(-32, 25)), key=surprise)
+    return min((replace(calibration, temperature=2 ** (step / 4)) for step in range(-32, 25)), key=surprise)

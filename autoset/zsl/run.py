@@ -7,18 +7,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from autoset import photos, run_folder, storage
+from autoset import storage
 from autoset.config.backbone import BackboneConfig
 from autoset.config.drawing import PixelZslConfig
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
+from autoset.features import extract
 from autoset.inputs.queries import normalise_one
 from autoset.models.seeding import seeded_device
 from autoset.models.zsl import PIXEL_METHODS, lookup
 from autoset.models.zsl.method import Method
-from autoset.models.zsl.task import Shape
+from autoset.models.zsl.problem import Shape
+from autoset.training import run_folder
 from autoset.zsl import encoding
-from autoset.zsl.protocol import Choice
+from autoset.zsl.protocol import Calibration
 from autoset.zsl.semantics import NewClasses, Semantics
 
 KIND = "zero-shot"
@@ -30,16 +32,16 @@ class Run:
     """The seen ones first."""
     semantics: Semantics
     method: Method
-    choice: Choice
+    calibration: Calibration
     backbone: BackboneConfig | None
     """What turns a photo into features. None if the features came ready-made."""
 
     def probabilities(self, features: Tensor) -> Tensor:
         """(images, classes), from (images, dimensions) features."""
-        photos.check_width(features, self.method.shape.features)
+        extract.check_width(features, self.method.shape.features)
         with seeded_device(self.method.config) as device:
             scores = self.method.scores(features.float().to(device))
-        return self.choice.logits(scores, self.method.seen).softmax(1).cpu()
+        return self.calibration.logits(scores, self.method.seen).softmax(1).cpu()
 
     def with_classes(self, source: NewClasses) -> Run:
         """A copy that also knows the classes in a table of attributes or descriptions, or in a list."""
@@ -61,7 +63,7 @@ class Run:
         details = {
             "classes": self.classes,
             "shape": self.method.shape._asdict(),
-            "choice": asdict(self.choice),
+            "choice": asdict(self.calibration),
             "text_model": self.semantics.text_model,
             "attributes": self.semantics.attributes,
             "text_encoder": self.semantics.encoder and encoding.save(out, self.semantics.encoder),
@@ -76,7 +78,7 @@ class Run:
         details = run_folder.read(path, KIND)
         with run_folder.loading(path):
             kind = PixelZslConfig if details["zsl"]["method"] in PIXEL_METHODS else ZslConfig
-            config = kind(**{**details["zsl"], "device": device})
+            config = kind.stored(details["zsl"] | {"device": device})
             tensors = run_folder.read_weights(path)
             encoder = details.get("text_encoder") and encoding.load(path, details["text_encoder"])
             vectors = tensors.pop("semantics")
@@ -84,5 +86,5 @@ class Run:
             with seeded_device(config) as place:
                 method = lookup(config.method)(config, Shape(**details["shape"]))
                 method.restore({name: tensor.to(place) for name, tensor in tensors.items()})
-            backbone = details["backbone"] and BackboneConfig(**details["backbone"])
-            return cls(details["classes"], semantics, method, Choice(**details["choice"]), backbone)
+            backbone = details["backbone"] and BackboneConfig.stored(details["backbone"])
+            return cls(details["classes"], semantics, method, Calibration(**details["choice"]), backbone)

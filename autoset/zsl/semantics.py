@@ -18,7 +18,7 @@ from autoset.models.cnn_rnn import TextEncoder
 from autoset.models.text import embed_texts
 from autoset.storage import AnyPath
 from autoset.zsl.captions import Captions
-from autoset.zsl.sheet import Sheet
+from autoset.zsl.class_table import ClassTable
 
 NewClasses = AnyPath | Sequence[str | ClassSpec]
 """A table of attributes or descriptions, a class list, or the names or specs themselves."""
@@ -45,27 +45,27 @@ class Semantics:
             if self.encoder and not os.fspath(source).lower().endswith((".txt", ".yaml", ".yml")):
                 given = Captions.read(source)
                 return list(given.names.values()), self.encoder.of_classes(list(given.of_classes.values()))
-            sheet = Sheet.read(source)
+            table = ClassTable.read(source)
         else:
-            sheet = Sheet.of_specs(class_lists.read(source), "the new classes")
-        names, size = list(sheet.names.values()), self.vectors.shape[1]
+            table = ClassTable.of_specs(class_lists.read(source), "the new classes")
+        names, size = list(table.names.values()), self.vectors.shape[1]
         if self.encoder:
-            return names, self.encoder.of_classes([[text] for text in sheet.texts(names)])
+            return names, self.encoder.of_classes([[text] for text in table.texts(names)])
         if self.text_model:
-            return names, _of_words(sheet, names, self.text_model).vectors
-        if sheet.descriptions is not None:
+            return names, _of_words(table, names, self.text_model).vectors
+        if table.descriptions is not None:
             raise UserError("This run knows classes by their attributes. Give new ones as rows of a table.")
         # A benchmark's vectors have no column names, so there the order counts.
-        wanted = self.attributes or dict.fromkeys(sheet.columns, 1.0)
+        wanted = self.attributes or dict.fromkeys(table.columns, 1.0)
         if len(wanted) != size:
-            raise UserError(f"{sheet.path} has {len(wanted)} attributes, but the run needs {size}.")
-        spellings = {key(column): column for column in sheet.columns}
+            raise UserError(f"{table.path} has {len(wanted)} attributes, but the run needs {size}.")
+        spellings = {key(column): column for column in table.columns}
         if missing := [name for name in wanted if key(name) not in spellings]:
             raise UserError(
-                f"{sheet.path} lacks {len(missing)} of the run's attributes, such as {missing[0]!r}."
+                f"{table.path} lacks {len(missing)} of the run's attributes, such as {missing[0]!r}."
             )
-        columns = [name if name in sheet.columns else spellings[key(name)] for name in wanted]
-        return names, torch.tensor(sheet.numbers(names, columns) / list(wanted.values())).float()
+        columns = [name if name in table.columns else spellings[key(name)] for name in wanted]
+        return names, torch.tensor(table.numbers(names, columns) / list(wanted.values())).float()
 
 
 def read(source: AnyPath | None, classes: Sequence[ClassSpec], text_model: str) -> Semantics:
@@ -73,29 +73,29 @@ def read(source: AnyPath | None, classes: Sequence[ClassSpec], text_model: str) 
     names = [spec.name for spec in classes]
     if source is None or source == "names":
         return _of_words(listed(source, classes), names, text_model)
-    sheet = Sheet.read(source)
-    semantics = _of_attributes(sheet, names) if sheet.columns else _of_words(sheet, names, text_model)
-    if extra := len(sheet.names.keys() - map(normalise_one, names)):
-        log.warning("Not using %d rows of %s: they are for classes that are not listed.", extra, sheet.path)
+    table = ClassTable.read(source)
+    semantics = _of_attributes(table, names) if table.columns else _of_words(table, names, text_model)
+    if extra := len(table.names.keys() - map(normalise_one, names)):
+        log.warning("Not using %d rows of %s: they are for classes that are not listed.", extra, table.path)
     return semantics
 
 
-def listed(source: AnyPath | None, classes: Sequence[ClassSpec]) -> Sheet:
+def listed(source: AnyPath | None, classes: Sequence[ClassSpec]) -> ClassTable:
     """What the class list says, or for "names" only those."""
     specs = classes if source is None else [ClassSpec(name=spec.name) for spec in classes]
-    return Sheet.of_specs(specs, "the class list")
+    return ClassTable.of_specs(specs, "the class list")
 
 
-def _of_words(sheet: Sheet, names: list[str], text_model: str) -> Semantics:
-    return Semantics(torch.tensor(embed_texts(sheet.texts(names), text_model)).float(), text_model)
+def _of_words(table: ClassTable, names: list[str], text_model: str) -> Semantics:
+    return Semantics(torch.tensor(embed_texts(table.texts(names), text_model)).float(), text_model)
 
 
-def _of_attributes(sheet: Sheet, names: list[str]) -> Semantics:
-    values = sheet.numbers(names, sheet.columns)
+def _of_attributes(table: ClassTable, names: list[str]) -> Semantics:
+    values = table.numbers(names, table.columns)
     if (values == values[0]).all():
-        raise UserError(f"In {sheet.path}, all classes have the same attributes, so none can be told apart.")
+        raise UserError(f"In {table.path}, all classes have the same attributes, so none can be told apart.")
     ranges = np.abs(values).max(0)
     usual = np.quantile(ranges[ranges > 0], 0.5, method="lower")
     divisors = np.where(ranges > OUTSIZED * usual, ranges / usual, 1.0)
-    attributes = dict(zip(sheet.columns, divisors.tolist(), strict=True))
+    attributes = dict(zip(table.columns, divisors.tolist(), strict=True))
     return Semantics(torch.tensor(values / divisors).float(), attributes=attributes)

@@ -5,7 +5,7 @@ from autoset.config import Config
 from autoset.errors import UserError
 from autoset.models.zsl import PIXEL_METHODS
 from autoset.zsl import xlsa
-from autoset.zsl.data import Data
+from autoset.zsl.data import ZslData
 
 
 def read(
@@ -16,7 +16,7 @@ def read(
     semantics: storage.AnyPath | None = None,
     test: storage.AnyPath | None = None,
     unlabelled: storage.AnyPath | None = None,
-) -> Data:
+) -> ZslData:
     path = storage.absolute(data)
     if not xlsa.recognise(path):
         from autoset.zsl import built

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from autoset import run_folder
 from autoset.config import Config, ConfigSource, Settings, load
 from autoset.config.drawing import PixelZslConfig
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
 from autoset.models.zsl import PIXEL_METHODS, lookup
 from autoset.storage import AnyPath
+from autoset.training import run_folder
 from autoset.zsl import curves, sources
-from autoset.zsl.data import Data
+from autoset.zsl.data import ZslData
 from autoset.zsl.protocol import evaluate
 from autoset.zsl.run import KIND, Run
 
@@ -48,14 +48,14 @@ def zsl_train(
         data, resolved, unseen=unseen, semantics=semantics, test=test, unlabelled=unlabelled
     )
     result = evaluate(problem, method_config(resolved, problem))
-    Run(problem.classes, problem.semantics, result.method, result.choice, problem.backbone).save(
+    Run(problem.classes, problem.semantics, result.method, result.calibration, problem.backbone).save(
         out, result.metrics
     )
     curves.draw(out, {resolved.zsl.method: [result.metrics]})
     return result.metrics
 
 
-def method_config(config: Config, data: Data) -> ZslConfig:
+def method_config(config: Config, data: ZslData) -> ZslConfig:
     """All the settings that `zsl.method` needs."""
     if config.zsl.method not in PIXEL_METHODS:
         return config.zsl

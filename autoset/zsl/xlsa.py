@@ -9,9 +9,9 @@ import torch
 from autoset import storage
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
-from autoset.models.zsl.task import Examples
+from autoset.models.examples import Examples
 from autoset.zsl import semantics
-from autoset.zsl.data import Data
+from autoset.zsl.data import ZslData
 
 FEATURES, SPLITS = "res101.mat", "att_splits.mat"
 _LOCATIONS = "trainval_loc", "train_loc", "val_loc", "test_seen_loc", "test_unseen_loc"
@@ -21,7 +21,7 @@ def recognise(folder: str) -> bool:
     return any(storage.exists(f"{folder}/{name}") for name in (FEATURES, SPLITS))
 
 
-def read(folder: str, semantics_source: storage.AnyPath | None, text_model: str) -> Data:
+def read(folder: str, semantics_source: storage.AnyPath | None, text_model: str) -> ZslData:
     images = _load(f"{folder}/{FEATURES}", "features", "labels")
     splits = _load(f"{folder}/{SPLITS}", "att", "trainval_loc", "test_seen_loc", "test_unseen_loc")
     features, vectors = images["features"].T, splits["att"].T
@@ -63,7 +63,7 @@ def read(folder: str, semantics_source: storage.AnyPath | None, text_model: str)
     def examples(rows: np.ndarray) -> Examples:
         return Examples(torch.tensor(features[rows]).float(), torch.tensor(numbers[labels[rows]]))
 
-    return Data(
+    return ZslData(
         names,
         len(seen),
         meanings,

@@ -4,8 +4,8 @@ import processes
 import pytest
 import worlds
 
-from autoset.models.backbone import Backbone
-from autoset.pipeline.engine import Engine
+from autoset.models.backbones.backbone import Backbone
+from autoset.pipeline.execution.engine import Engine
 
 EACH = 12
 BRIEF = {"network.steps": 10, "network.size": 32, "labels.rounds": 1}

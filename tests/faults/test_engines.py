@@ -17,12 +17,13 @@ from autoset import storage
 from autoset.config import load
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import DryRun, UserError
-from autoset.pipeline import ingest, store
-from autoset.pipeline.embed import Look
-from autoset.pipeline.engine import Engine
-from autoset.pipeline.runner import Runner
+from autoset.features import store
+from autoset.pipeline.execution.engine import Engine
+from autoset.pipeline.execution.runner import Runner
+from autoset.pipeline.stages import ingest
+from autoset.pipeline.stages.embed import Look
 
 CONFIG = Path(__file__).parents[2] / "configs/dataflow.yaml"
 DRY_RUN = [

@@ -17,7 +17,7 @@ from PIL import Image
 from processes import command
 
 from autoset.config.images import ImagesConfig
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
 from autoset.storage.text import MAX_LINE
 

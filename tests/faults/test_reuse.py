@@ -10,8 +10,9 @@ import safetensors.numpy
 import worlds
 
 from autoset.config.backbone import BackboneConfig
-from autoset.dataset import BuiltDataset
-from autoset.pipeline import ingest, store
+from autoset.dataset.reader import BuiltDataset
+from autoset.features import store
+from autoset.pipeline.stages import ingest
 
 pytestmark = pytest.mark.usefixtures("jobs")
 

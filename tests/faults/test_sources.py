@@ -13,7 +13,7 @@ import outputs
 import pandas as pd
 import pytest
 
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("jobs")

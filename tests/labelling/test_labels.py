@@ -253,13 +253,13 @@ def test_asking_for_precision_trades_recall_for_it(scene):
 
     usual, strict = measured({}), measured({"precision": 0.99})
     assert strict[0] >= 0.98 > usual[0]
-    assert 20 < strict[1] < usual[1]
+    assert 50 < strict[1] < usual[1]
     assert strict[2] >= 0.99
 
 
 @pytest.mark.parametrize("shards", [1, 8])
 def test_many_copies_become_one_picture_however_they_are_sharded(tmp_path, tiny_models, monkeypatch, shards):
-    monkeypatch.setattr("autoset.pipeline.ingest.count_shards", lambda chunks: shards)
+    monkeypatch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda chunks: shards)
     scene = Scene(tmp_path, tiny_models)
     for thing in "dog", "horse":
         scene.add(thing, thing, [thing], 30)

@@ -13,9 +13,11 @@ from PIL import Image, ImageEnhance
 from scipy import sparse
 
 from autoset.arrays import geometry, matrices
-from autoset.arrays.hashing import draw, shard_of
-from autoset.labelling import confidence, copies, spelling
-from autoset.labelling.vocabulary import Vocabulary
+from autoset.arrays.hashing import hash_uniform, shard_of
+from autoset.labelling import copies
+from autoset.labelling.noise import thresholds
+from autoset.labelling.queries import spelling
+from autoset.labelling.queries.vocabulary import Vocabulary
 
 small_tables = arrays(np.float32, (6, 5), elements=st.sampled_from([0.0, 0.0, 1.0, 2.0, 3.5]))
 phrases = st.lists(st.sampled_from(["hot", "dog", "red", "fox"]), min_size=1, max_size=4).map(" ".join)
@@ -32,8 +34,8 @@ def test_top_columns_are_the_largest_and_scatter_undoes_gather(table):
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=40), st.floats(0.5, 0.999))
 def test_the_cut_keeps_as_much_as_the_precision_allows(values, precision):
-    values = confidence.rounded(np.array(values))
-    cut = confidence.cut_for(precision, confidence.histogram_of(values))
+    values = thresholds.rounded(np.array(values))
+    cut = thresholds.cut_for(precision, thresholds.histogram_of(values))
     kept, left = values[values >= cut], values[(values < cut) & (values >= 0.5)]
     assert not len(kept) or kept.mean() >= precision - 1e-6
     assert not len(left) or values[values >= left.max()].mean() < precision
@@ -98,7 +100,7 @@ def test_a_missing_neighbour_is_least_similar():
 
 def test_draws_never_change_because_users_splits_rest_on_them():
     ids = pa.array(["007", "7", "猫/1"])
-    assert draw(ids, "split").round(6).tolist() == [0.898648, 0.62776, 0.773846]
+    assert hash_uniform(ids, "split").round(6).tolist() == [0.898648, 0.62776, 0.773846]
 
 
 @given(st.lists(st.text(), min_size=1, max_size=8), st.integers(1, 50))

@@ -8,9 +8,9 @@ import worlds
 from scipy import special
 
 import autoset
-from autoset.labelling import opinion
-from autoset.models import siglip
-from autoset.models.backbone import Backbone
+from autoset.labelling.noise import opinion
+from autoset.models.backbones import siglip
+from autoset.models.backbones.backbone import Backbone
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,9 @@ def test_it_sharpens_the_classes_that_it_knows_and_leaves_a_misleading_name_alon
 
 
 def test_a_model_that_knows_nothing_does_no_harm(world, built, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("autoset.pipeline.ingest.count_shards", lambda chunks: 32)  # Some have no doubt.
+    monkeypatch.setattr(
+        "autoset.pipeline.stages.ingest.count_shards", lambda chunks: 32
+    )  # Some have no doubt.
     confidences(world, tmp_path, model)
     assert world.score(tmp_path) == pytest.approx(world.score(built), abs=0.02)
 

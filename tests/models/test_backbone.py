@@ -8,7 +8,7 @@ import worlds
 
 from autoset import UserError
 from autoset.config.backbone import BackboneConfig
-from autoset.models.backbone import Backbone, choose_dtype
+from autoset.models.backbones.backbone import Backbone, choose_dtype
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub._tree_cache import TreeCacheEntry, write_tree_cache
 
-from autoset.models import hub
+from autoset.models.backbones import hub
 
 FILES = "config.json", "model.safetensors", "preprocessor_config.json"
 

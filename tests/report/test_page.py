@@ -15,11 +15,11 @@ from PIL import Image
 from pyarrow import fs
 
 from autoset import BuiltDataset, storage
+from autoset.dataset.summary import BuildResult
 from autoset.inputs.marks import Mark
 from autoset.report import page
 from autoset.report.selection import AUDIT_SIZE, Selection, with_subjects
 from autoset.report.tallies import Tallies
-from autoset.result import BuildResult
 
 
 def read(out):

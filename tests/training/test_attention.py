@@ -9,7 +9,7 @@ from PIL import Image
 
 from autoset.errors import UserError
 from autoset.models import patches
-from autoset.prediction import predict
+from autoset.prediction.predict import predict
 
 SIDE, OBJECT = 112, 42
 
@@ -56,11 +56,11 @@ def test_attention_beats_the_whole_image_in_clutter_and_draws_its_patches(comman
 
 def test_the_filter_boxes_the_object_and_falls_back_to_the_whole_image():
     cells = torch.tensor([0.0, 1.0]).repeat(10, 10, 1)
-    finder = patches.ObjectFilter(torch.tensor([1.0, -1.0]), torch.tensor(0.0))
-    boxes, passes = finder.choose(cells, 2, 0.8)
+    selector = patches.ObjectFilter(torch.tensor([1.0, -1.0]), torch.tensor(0.0))
+    boxes, passes = selector.choose(cells, 2, 0.8)
     assert passes and boxes.tolist() == [patches.WHOLE.tolist()]
     cells[1:4, 5:9] = torch.tensor([1.0, 0.0])
-    boxes, passes = finder.choose(cells, 2, 0.8)
+    boxes, passes = selector.choose(cells, 2, 0.8)
     assert not passes
     assert patches.overlap(boxes[0], torch.tensor([0.5, 0.1, 0.9, 0.4])) > 0.55
 

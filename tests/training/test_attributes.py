@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import torch
 
-from autoset.attributes import Attributes
 from autoset.errors import UserError
-from autoset.prediction import predict
+from autoset.prediction.attributes import Attributes
+from autoset.prediction.predict import predict
 from autoset.training.train import train
 
 

@@ -5,8 +5,8 @@ from PIL import Image
 
 from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
-from autoset.models.backbone import Backbone
-from autoset.training.tower import train_tower
+from autoset.models.backbones.backbone import Backbone
+from autoset.training.tower.train import train_tower
 
 SMALL = {
     "tower.size": 28,
@@ -19,7 +19,9 @@ SMALL = {
 
 
 def test_a_tower_learns_from_clicks_and_builds_with_no_download(command, new_world, tmp_path, monkeypatch):
-    monkeypatch.setattr("autoset.models.hub.snapshot_download", lambda *_, **__: pytest.fail("downloaded"))
+    monkeypatch.setattr(
+        "autoset.models.backbones.hub.snapshot_download", lambda *_, **__: pytest.fail("downloaded")
+    )
     world, tower = new_world(each=25), tmp_path / "tower"
     world.add("broken", b"no picture", ("lemon", 3))
     world.add("absent", None, ("lemon", 3))

@@ -10,12 +10,12 @@ import transformers
 from safetensors.torch import load_file
 
 from autoset.config.backbone import BackboneConfig
-from autoset.dataset import BuiltDataset
+from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
 from autoset.models import head, neurons
-from autoset.models.zsl.task import Examples
-from autoset.prediction import predict
+from autoset.models.examples import Examples
+from autoset.prediction.predict import predict
 from autoset.training.train import train
 
 

@@ -8,7 +8,7 @@ import pytest
 import worlds
 from PIL import Image
 
-from autoset.arrays.hashing import draw
+from autoset.arrays.hashing import hash_uniform
 
 os.environ["HF_DATASETS_OFFLINE"] = "1"
 
@@ -31,7 +31,7 @@ def awkward(tmp_path_factory, tiny_models):
     catalogue = pd.DataFrame({"image_id": list(files), "path": [*map(str, files.values())]})
     catalogue["credit"] = '=Zoë, "' + catalogue["image_id"] + '"'
     # Splits are drawn from groups. These all fall in train, so that one class is missing from the others.
-    groups = (group for group in map(str, count()) if draw(pa.array([group]), "split")[0] > 0.4)
+    groups = (group for group in map(str, count()) if hash_uniform(pa.array([group]), "split")[0] > 0.4)
     catalogue["group"] = [(next(groups) if thing == "null" else None) for thing in world.truth.values()]
     catalogue.to_parquet(folder / "catalogue.parquet")
     shares = {"val_share": 0.2, "test_share": 0.2}
@@ -49,7 +49,7 @@ def sharded(tmp_path_factory, world):
     """`world`'s dataset in several shards, and without copies of the images."""
     out = tmp_path_factory.mktemp("sharded")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("autoset.pipeline.ingest.count_shards", lambda chunks: 4)
+        patch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda chunks: 4)
         world.build(out, {"export_images": False})
     return out
 

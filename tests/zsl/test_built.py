@@ -10,11 +10,11 @@ import pytest
 import torch
 from PIL import Image
 
-from autoset.building import build
 from autoset.config import load
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
-from autoset.prediction import predict
+from autoset.mining.build import build
+from autoset.prediction.predict import predict
 from autoset.zsl import semantics, sources
 from autoset.zsl.train import zsl_train
 

@@ -10,7 +10,7 @@ import yaml
 from PIL import Image
 
 from autoset.errors import UserError
-from autoset.prediction import predict
+from autoset.prediction.predict import predict
 from autoset.zsl import compare
 from autoset.zsl.train import zsl_train
 

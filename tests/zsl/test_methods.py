@@ -30,7 +30,7 @@ def test_learns_unseen_classes_survives_saving_and_takes_a_new_class(
     assert result.metrics["zsl_accuracy"] > 60  # Chance is 25.
     assert result.metrics["H"] > 30  # Chance is 5.
 
-    run = Run(data.classes, data.semantics, result.method, result.choice, None)
+    run = Run(data.classes, data.semantics, result.method, result.calibration, None)
     run.save(str(tmp_path), result.metrics)
     loaded = Run.load(tmp_path, "cpu")
     torch.testing.assert_close(

@@ -9,8 +9,9 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 from autoset.config import load
 from autoset.errors import UserError
+from autoset.models.examples import Examples
 from autoset.models.zsl.ale import Ale
-from autoset.models.zsl.task import Examples, Task, folds
+from autoset.models.zsl.problem import ZslProblem, folds
 from autoset.zsl import protocol, sources
 from autoset.zsl.metrics import Outcomes
 from autoset.zsl.protocol import evaluate
@@ -68,9 +69,9 @@ def test_a_group_without_test_images_has_no_figure():
 @given(sizes, st.integers(0, 2))
 def test_folds_partition_the_images_and_hide_their_unseen_classes(sizes, shots):
     train = numbered(sizes)
-    task = Task(train, torch.arange(len(sizes) + 2.0)[:, None], len(sizes))
+    problem = ZslProblem(train, torch.arange(len(sizes) + 2.0)[:, None], len(sizes))
     hidden = []
-    for fold, test in folds(task, 3, shots):
+    for fold, test in folds(problem, 3, shots):
         both = fold.train + test
         rows = both.features.flatten().long()
         assert sorted(rows.tolist()) == list(range(len(train)))
@@ -95,10 +96,10 @@ def test_the_seed_decides_the_model_and_the_test_set_does_not(method, benchmark_
     data, before = sources.read(benchmark_folder, config), torch.get_rng_state()
     scrambled = replace(data, test=Examples(data.test.features * 3, data.test.labels.flip(0)))
     first, second = evaluate(data, config.zsl), evaluate(scrambled, config.zsl)
-    assert first.choice == second.choice
+    assert first.calibration == second.calibration
     assert torch.equal(first.method.scores(data.test.features), second.method.scores(data.test.features))
     assert torch.equal(before, torch.get_rng_state())
-    assert evaluate(data, config.zsl.model_copy(update={"seed": 1})).choice != first.choice
+    assert evaluate(data, config.zsl.model_copy(update={"seed": 1})).calibration != first.calibration
 
 
 @pytest.mark.parametrize(
@@ -122,7 +123,7 @@ def test_validation_stops_at_enough_classes_unless_folds_are_set(
     data, fitted, fit = sources.read(benchmark_folder, load()), [], Ale.fit
     monkeypatch.setattr(protocol, "ENOUGH_CLASSES", enough)
     monkeypatch.setattr(Ale, "folds", 3)
-    monkeypatch.setattr(Ale, "fit", lambda self, task: fitted.append(task) or fit(self, task))
-    task = Task(data.train, data.semantics.vectors, data.seen)
-    protocol.validate(task, config.model_copy(update={"folds": asked}), None)
+    monkeypatch.setattr(Ale, "fit", lambda self, problem: fitted.append(problem) or fit(self, problem))
+    problem = ZslProblem(data.train, data.semantics.vectors, data.seen)
+    protocol.validate(problem, config.model_copy(update={"folds": asked}), None)
     assert [len(fold.semantics) - fold.seen for fold in fitted] == [3] * expected

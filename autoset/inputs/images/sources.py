@@ -32,7 +32,6 @@ from autoset.inputs.images.records import (
 from autoset.storage import streams
 
 TABLE_ROWS = 50_000
-_TAR = re.compile(r"\.(tar(\.(gz|bz2|xz|zst|lz4))?|tgz|tbz2|txz|tzst)$", re.IGNORECASE)
 # Captions, labels and the like, which share an image's stem.
 _SIDECAR = re.compile(
     r"\.(jsonl?|te?xt|caption|cls2?|class|label|id|idx|index|xml|xmp|aae|ya?ml|[ct]sv|parquet|md|html?"
@@ -96,8 +95,15 @@ def _is_folder(path: str) -> bool:
     return storage.info(path).type == pafs.FileType.Directory
 
 
+def _is_tar(path: str) -> bool:
+    stem, suffix = posixpath.splitext(path.lower())
+    return suffix == ".tar" or bool(
+        streams.decompressor(path) and (suffix[1] == "t" or stem.endswith(".tar"))
+    )
+
+
 def _is_archive(path: str) -> bool:
-    return bool(_TAR.search(path)) or path.lower().endswith(".zip")
+    return _is_tar(path) or path.lower().endswith(".zip")
 
 
 def _is_clutter(name: str, image: bytes | Unreadable) -> bool:
@@ -124,7 +130,7 @@ def _kind(path: str) -> Kind:
     if _is_folder(path):
         return "folder"
     if _is_archive(path):
-        return "tar" if _TAR.search(path) else "zip"
+        return "tar" if _is_tar(path) else "zip"
     if IMAGE_NAME.search(path):
         return "file"
     with streams.open_stream(path) as file:

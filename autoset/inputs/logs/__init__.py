@@ -1,6 +1,6 @@
 """Click logs: `plan` cuts them into chunks on the launcher, and `read` turns a chunk into rows anywhere."""
 
 from autoset.inputs.logs.chunks import Chunk, plan
-from autoset.inputs.logs.rows import ROWS, UNREADABLE, Batch, read
+from autoset.inputs.logs.rows import ROWS, UNREADABLE, RowBatch, read
 
-__all__ = ["ROWS", "UNREADABLE", "Batch", "Chunk", "plan", "read"]
+__all__ = ["ROWS", "UNREADABLE", "Chunk", "RowBatch", "plan", "read"]

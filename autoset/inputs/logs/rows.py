@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from autoset.errors import UserError
 from autoset.inputs.logs.chunks import Chunk
 from autoset.inputs.logs.clicks import counts
-from autoset.inputs.tables.base import Rows, Unreadable
+from autoset.inputs.tables.base import BadRow, Rows
 from autoset.inputs.tables.lines import UNDECODED
 
 ROWS = pa.schema(
@@ -23,27 +23,27 @@ _TOTALS = pa.array(["Total", "TOTAL", "total", "Totals", "Grand Total", "Sum"])
 _FEW, _ENOUGH = 10, 100_000
 
 
-class Batch(NamedTuple):
+class RowBatch(NamedTuple):
     rows: pa.Table
     """As ROWS. Queries are raw and may be empty. Locations are as written, or null."""
     unreadable: pa.Table
     """As UNREADABLE."""
 
 
-def read(chunk: Chunk) -> Iterator[Batch]:
+def read(chunk: Chunk) -> Iterator[RowBatch]:
     """Every row of `chunk`, as readable or not. Raises UserError as soon as too many are not."""
     good = bad = 0
-    examples: list[Unreadable] = []
+    examples: list[BadRow] = []
     for found in chunk.table.read(chunk.span, chunk.layout.columns):
         rows, unreadable = _check(found, chunk)
-        unreadable = [Unreadable(_with_advice(reason), text) for reason, text in unreadable]
+        unreadable = [BadRow(_with_advice(reason), text) for reason, text in unreadable]
         good, bad, examples = good + len(rows), bad + len(unreadable), (examples + unreadable)[:3]
         if good + bad >= _ENOUGH:
             _judge(chunk, good, bad, examples)
         kept = [
             {"file": chunk.file, "reason": reason, "text": text[:MAX_TEXT]} for reason, text in unreadable
         ]
-        yield Batch(rows, pa.Table.from_pylist(kept, UNREADABLE))
+        yield RowBatch(rows, pa.Table.from_pylist(kept, UNREADABLE))
     _judge(chunk, good, bad, examples)
 
 
@@ -54,7 +54,7 @@ def _with_advice(reason: str) -> str:
     return reason
 
 
-def _judge(chunk: Chunk, good: int, bad: int, examples: list[Unreadable]) -> None:
+def _judge(chunk: Chunk, good: int, bad: int, examples: list[BadRow]) -> None:
     # In a small file, a few bad rows are a large share but no sign of a wrong layout.
     excused = min(_FEW, good) if chunk.max_unreadable else 0
     if bad > max(excused, chunk.max_unreadable * (good + bad)):
@@ -65,7 +65,7 @@ def _judge(chunk: Chunk, good: int, bad: int, examples: list[Unreadable]) -> Non
         )
 
 
-def _check(found: Rows, chunk: Chunk) -> tuple[pa.Table, list[Unreadable]]:
+def _check(found: Rows, chunk: Chunk) -> tuple[pa.Table, list[BadRow]]:
     layout, size = chunk.layout, len(found.cells)
     cells = {name: _text(found.cells[name], name, chunk.file) for name in layout.columns}
     ids = pc.utf8_trim_whitespace(cells[layout.id])
@@ -86,7 +86,7 @@ def _check(found: Rows, chunk: Chunk) -> tuple[pa.Table, list[Unreadable]]:
     texts = (found.cells if found.lines is None else found.lines).filter(faulty).to_pylist()
     reasons = pc.case_when(pc.make_struct(*faults.values()), *faults).filter(faulty).to_pylist()
     return rows.filter(pc.invert(faulty)), found.unreadable + list(
-        map(Unreadable, reasons, map(str, texts), strict=True)
+        map(BadRow, reasons, map(str, texts), strict=True)
     )
 
 

@@ -26,7 +26,7 @@ class Span(NamedTuple):
     stop: int | None = None
 
 
-class Unreadable(NamedTuple):
+class BadRow(NamedTuple):
     reason: str
     text: str
 
@@ -36,7 +36,7 @@ class Rows:
     """Consecutive rows of a file, and those among them that could not be read."""
 
     cells: pa.Table
-    unreadable: list[Unreadable] = field(default_factory=list)
+    unreadable: list[BadRow] = field(default_factory=list)
     lines: pa.Array | None = None
     """The text of each row of `cells`, if the format is text."""
 

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as pacsv
 
 from autoset.errors import UserError
-from autoset.inputs.tables.base import Hints, Rows, Span, Unreadable
+from autoset.inputs.tables.base import BadRow, Hints, Rows, Span
 from autoset.inputs.tables.columns import key, name_columns
 from autoset.inputs.tables.lines import LineFile, head, joined
 from autoset.storage import text
@@ -120,7 +120,7 @@ class Delimited(LineFile):
             lines, _ = self._mend(waiting, unreadable := [], last=True)
             yield Rows(self._parse(lines, columns), unreadable, lines)
 
-    def _mend(self, lines: pa.Array, unreadable: list[Unreadable], last: bool) -> tuple[pa.Array, pa.Array]:
+    def _mend(self, lines: pa.Array, unreadable: list[BadRow], last: bool) -> tuple[pa.Array, pa.Array]:
         """The rows of `lines` in strict form, and the lines at the end that need the next block."""
         blank = pc.equal(pc.ascii_ltrim(lines, f' \t"\x1a{self.delimiter}'), "")
         keep = ~np.asarray(pc.or_(blank, pc.is_in(lines, pa.array(self.preamble, pa.string()))))
@@ -142,7 +142,7 @@ class Delimited(LineFile):
                 cells, end = self._alone(texts[start]), start + 1
             keep[start:end] = False
             if cells is None:
-                unreadable.append(Unreadable(f"does not have {len(self.columns)} cells", texts[start]))
+                unreadable.append(BadRow(f"does not have {len(self.columns)} cells", texts[start]))
             else:
                 keep[start] = True
                 texts[start] = self.delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.json as pajson
 
 from autoset.errors import UserError
-from autoset.inputs.tables.base import Hints, Rows, Span, Unreadable
+from autoset.inputs.tables.base import BadRow, Hints, Rows, Span
 from autoset.inputs.tables.lines import LineFile, head, joined
 
 _TYPES = {int: pa.int64(), bool: pa.bool_(), float: pa.float64()}
@@ -97,6 +97,6 @@ class JsonLines(LineFile):
         names = columns or dict.fromkeys([*self.columns, *(name for found in objects for name in found)])
         return Rows(
             pa.table({name: pa.array([_text(o.get(name)) for o in objects], pa.string()) for name in names}),
-            [Unreadable("not a JSON object", line) for line, found in parsed if found is None],
+            [BadRow("not a JSON object", line) for line, found in parsed if found is None],
             pa.array([line for line, found in parsed if found is not None], pa.string()),
         )

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset import storage
-from autoset.inputs.tables.base import Span, TableFile, Unreadable
+from autoset.inputs.tables.base import BadRow, Span, TableFile
 from autoset.storage import text
 
 UNDECODED = "not in the encoding"
@@ -49,9 +49,12 @@ class LineFile(TableFile):
                 for offset in range(size, total - size // 4, size):
                     if found := self.row_start(file.read_at(_WINDOW, offset)):
                         cuts.add(offset + found)
-        return {Span(start, stop): stop - start for start, stop in pairwise(sorted(cuts))}
+        return {
+            Span(start, stop if stop < total else None): stop - start
+            for start, stop in pairwise(sorted(cuts))
+        }
 
-    def lines(self, span: Span) -> Iterator[tuple[pa.Array, list[Unreadable]]]:
+    def lines(self, span: Span) -> Iterator[tuple[pa.Array, list[BadRow]]]:
         """Each block's lines, apart from those that are not usable as text."""
         for block in text.blocks(self.path, self.encoding, *span):
             # Files that were joined end to end have byte-order marks in the middle.
@@ -66,6 +69,6 @@ class LineFile(TableFile):
             unreadable = []
             for reason, faulty in faults.items():
                 found = pc.replace_substring(lines.filter(faulty), text.UNDECODABLE, "\ufffd")
-                unreadable += [Unreadable(reason, line) for line in found.to_pylist() if line]
+                unreadable += [BadRow(reason, line) for line in found.to_pylist() if line]
                 lines = pc.if_else(faulty, "", lines)
             yield lines, unreadable

@@ -4,8 +4,8 @@ from torch import Tensor, nn
 
 from autoset.config.zsl import ZslConfig
 from autoset.models.zsl.layers import Mlp, class_logits, seen_cross_entropy, verdict_loss
+from autoset.models.zsl.problem import Shape, ZslProblem
 from autoset.models.zsl.synthesis import FeatureGenerator
-from autoset.models.zsl.task import Shape, Task
 
 
 class AcGan(FeatureGenerator):
@@ -15,12 +15,12 @@ class AcGan(FeatureGenerator):
         self.class_head = nn.Linear(self.feature_size, shape.seen)
         nn.init.normal_(self.class_head.weight, std=0.01)
 
-    def step(self, task: Task, progress: float) -> None:
-        real, semantics, labels = self.draw(task)
+    def step(self, problem: ZslProblem, progress: float) -> None:
+        real, semantics, labels = self.draw(problem)
         fake = self.imagine(semantics)
         loss = self._loss(real, labels, real=True) + self._loss(fake.detach(), labels, real=False)
-        self.descend(loss, self.discriminator, self.class_head)
-        self.descend(self._loss(fake, labels, real=True), self.generator)
+        self.train_epochs(loss, self.discriminator, self.class_head)
+        self.train_epochs(self._loss(fake, labels, real=True), self.generator)
 
     def _loss(self, features: Tensor, labels: Tensor, real: bool) -> Tensor:
         settings = self.config.ac_gan

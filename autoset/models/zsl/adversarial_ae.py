@@ -6,7 +6,7 @@ from torch import Tensor
 from autoset.config.zsl import ZslConfig
 from autoset.models.zsl.denoising_ae import DenoisingAe
 from autoset.models.zsl.layers import Mlp, verdict_loss
-from autoset.models.zsl.task import Shape
+from autoset.models.zsl.problem import Shape
 
 
 class AdversarialAe(DenoisingAe):
@@ -17,5 +17,5 @@ class AdversarialAe(DenoisingAe):
 
     def regularise(self, codes: Tensor) -> Tensor:
         on_noise, on_codes = self.discriminator(torch.randn_like(codes)), self.discriminator(codes.detach())
-        self.descend(verdict_loss(on_noise, True) + verdict_loss(on_codes, False), self.discriminator)
+        self.train_epochs(verdict_loss(on_noise, True) + verdict_loss(on_codes, False), self.discriminator)
         return verdict_loss(self.discriminator(codes), True)

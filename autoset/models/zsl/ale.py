@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 from autoset.config.zsl import ZslConfig
 from autoset.models.zsl.layers import ranking_violations
 from autoset.models.zsl.network import Network
-from autoset.models.zsl.task import Shape, Task
+from autoset.models.zsl.problem import Shape, ZslProblem
 
 
 class Ale(Network):
@@ -19,15 +19,15 @@ class Ale(Network):
         self.bilinear = nn.Linear(self.feature_size, self.semantic_size, bias=False)
         nn.init.zeros_(self.bilinear.weight)
 
-    def step(self, task: Task, progress: float) -> None:
-        features, _, labels = self.draw(task)
-        self.arrange(task.semantics[: task.labelled])
+    def step(self, problem: ZslProblem, progress: float) -> None:
+        features, _, labels = self.draw(problem)
+        self.arrange(problem.semantics[: problem.labelled])
         violations = ranking_violations(self.score(features), labels, margin=1.0)
         # The first few classes that outrank the right one cost the most.
-        ranks = torch.arange(1, task.labelled + 1)
+        ranks = torch.arange(1, problem.labelled + 1)
         weights = ((1 / ranks).cumsum(0) / ranks)[((violations > 0).sum(1) - 1).clamp(min=0)]
         penalty = self.config.ale.decay * self.bilinear.weight.square().sum()
-        self.descend((weights * violations.sum(1)).mean() + penalty, self.bilinear)
+        self.train_epochs((weights * violations.sum(1)).mean() + penalty, self.bilinear)
 
     def arrange(self, semantics: Tensor) -> None:
         self.classes = normalize(semantics)

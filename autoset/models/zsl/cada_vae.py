@@ -6,9 +6,9 @@ from torch import Tensor
 
 from autoset.config.zsl import ZslConfig
 from autoset.models.zsl.layers import Gaussian, Mlp, l1
+from autoset.models.zsl.problem import Shape, ZslProblem
 from autoset.models.zsl.projection import TINY
 from autoset.models.zsl.synthesis import Synthesiser
-from autoset.models.zsl.task import Shape, Task
 
 
 class CadaVae(Synthesiser):
@@ -25,9 +25,9 @@ class CadaVae(Synthesiser):
         self.image_decoder = Mlp(latent, hidden, self.feature_size)
         self.class_decoder = Mlp(latent, hidden, self.semantic_size)
 
-    def step(self, task: Task, progress: float) -> None:
+    def step(self, problem: ZslProblem, progress: float) -> None:
         settings = self.config.cada_vae
-        features, semantics, _ = self.draw(task)
+        features, semantics, _ = self.draw(problem)
         images, classes = Gaussian(self.image_encoder(features)), Gaussian(self.class_encoder(semantics))
         image_codes, class_codes = images.sample(), classes.sample()
 
@@ -46,7 +46,9 @@ class CadaVae(Synthesiser):
         if self.aligned:
             gaps = (images.mean - classes.mean) ** 2 + (images.spread - classes.spread) ** 2
             loss += settings.alignment * ramp(0.06, 0.22) * (gaps.sum(1) + TINY).sqrt().mean()
-        self.descend(loss, self.image_encoder, self.class_encoder, self.image_decoder, self.class_decoder)
+        self.train_epochs(
+            loss, self.image_encoder, self.class_encoder, self.image_decoder, self.class_decoder
+        )
 
     def imagine(self, semantics: Tensor) -> Tensor:
         return Gaussian(self.class_encoder(semantics)).sample()

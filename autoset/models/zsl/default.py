@@ -1,4 +1,4 @@
-"""autoset's own method: closed-form evidence, weighed as rehearsals on the seen classes advise.
+"""autoset's own method: closed-form evidence, weighed as pseudo-unseen folds of the seen classes advise.
 
 P(class) = P(its group) * P(class | group). All three factors are logistic in the cues of `view.py`.
 Their few dozen weights are fitted on folds where seen classes play unseen, so the gate learns what an
@@ -12,15 +12,16 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from autoset.config.zsl import ZslConfig
+from autoset.models.examples import Examples
 from autoset.models.zsl.method import Fitted, Method
+from autoset.models.zsl.problem import Shape, ZslProblem, folds
 from autoset.models.zsl.projection import Root
-from autoset.models.zsl.task import Examples, Shape, Task, folds
 from autoset.models.zsl.view import Evidence, View
 
 SHRINKAGES = 0.5, 5.0
 """Strong whitening tells seen classes apart; weak whitening carries over better to unseen ones."""
-REHEARSED = 1000
-"""Most test images of one rehearsal: plenty for so few weights."""
+FOLD_IMAGES = 1000
+"""Most test images of one fold: plenty for so few weights."""
 
 
 class Views(Fitted):
@@ -59,27 +60,27 @@ class Default(Method):
         super().__init__(config, shape)
         self.views = Views(shape.seen)
 
-    def fit(self, task: Task) -> Iterator[int]:
+    def fit(self, problem: ZslProblem) -> Iterator[int]:
         settings = self.config.default
-        rehearsals, truths, importances = [], [], []
-        for fold, test in folds(task, settings.folds, self.config.shots):
-            views, test = Views(fold.seen), test.at_most(max(REHEARSED, 2 * task.seen))
+        by_fold, truths, importances = [], [], []
+        for fold, test in folds(problem, settings.folds, self.config.shots):
+            views, test = Views(fold.seen), test.at_most(max(FOLD_IMAGES, 2 * problem.seen))
             views.fit(fold.train, settings.exemplars)
             views.place(fold.semantics)
-            rehearsals.append(views(test.features))
+            by_fold.append(views(test.features))
             truths.append(test.labels)
             importances.append(test.weights(fold.seen).float())
-        evidence = Evidence(*map(torch.cat, zip(*rehearsals, strict=True)))
+        evidence = Evidence(*map(torch.cat, zip(*by_fold, strict=True)))
         labels, weights, seen = torch.cat(truths), torch.cat(importances), evidence.seen.shape[1]
         unseen = labels >= seen
-        # The evidence about unseen classes grows with the classes rehearsed, more than with their images.
-        rehearsed = min(task.seen, settings.folds * evidence.unseen.shape[1])
+        # The evidence about unseen classes grows with the classes held out, more than with their images.
+        held_out = min(problem.seen, settings.folds * evidence.unseen.shape[1])
         self.seen_weights = _logistic(evidence.seen[~unseen], labels[~unseen], weights[~unseen], 1e-3)
         self.unseen_weights = _logistic(
-            evidence.unseen[unseen], labels[unseen] - seen, weights[unseen], 0.15 / rehearsed
+            evidence.unseen[unseen], labels[unseen] - seen, weights[unseen], 0.15 / held_out
         )
-        self.gate_weights = _logistic(self._weigh(evidence)[2], unseen.long(), weights, 0.025 / rehearsed)
-        self.views.fit(task.train, settings.exemplars)
+        self.gate_weights = _logistic(self._weigh(evidence)[2], unseen.long(), weights, 0.025 / held_out)
+        self.views.fit(problem.train, settings.exemplars)
         yield 1
 
     def place(self, semantics: Tensor) -> None:

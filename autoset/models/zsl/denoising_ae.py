@@ -5,8 +5,8 @@ from torch.nn.functional import dropout
 
 from autoset.config.zsl import ZslConfig
 from autoset.models.zsl.layers import Mlp, l2
+from autoset.models.zsl.problem import Shape, ZslProblem
 from autoset.models.zsl.synthesis import FeatureGenerator
-from autoset.models.zsl.task import Shape, Task
 
 
 class DenoisingAe(FeatureGenerator):
@@ -14,11 +14,11 @@ class DenoisingAe(FeatureGenerator):
         super().__init__(config, shape, config.autoencoder)
         self.encoder = Mlp(self.feature_size, config.autoencoder.hidden, self.noise)
 
-    def step(self, task: Task, progress: float) -> None:
-        real, semantics, _ = self.draw(task)
+    def step(self, problem: ZslProblem, progress: float) -> None:
+        real, semantics, _ = self.draw(problem)
         codes = self.encoder(dropout(real, self.config.autoencoder.corruption))
         loss = l2(self.decode(codes, semantics), real) / self.feature_size + self.regularise(codes)
-        self.descend(loss, self.encoder, self.generator)
+        self.train_epochs(loss, self.encoder, self.generator)
 
     def regularise(self, codes: Tensor) -> Tensor | float:
         """The loss on the codes themselves: none here, so nothing makes them resemble the noise."""

@@ -5,22 +5,24 @@ from PIL import Image
 from torch import Tensor
 
 from autoset.config.zsl import Training, ZslConfig
-from autoset.models.backbone import Backbone
+from autoset.models.backbones.backbone import Backbone
+from autoset.models.zsl.image_gan import ImageGan
 from autoset.models.zsl.on_pixels import OnPixels, drawing_of
-from autoset.models.zsl.painter import Painter
+from autoset.models.zsl.problem import Shape, ZslProblem
 from autoset.models.zsl.synthesis import Synthesiser
-from autoset.models.zsl.task import Shape, Task
 
 
 class DrawnImages(OnPixels, Synthesiser):
     def __init__(self, config: ZslConfig, shape: Shape) -> None:
         gan = drawing_of(config).gan
         super().__init__(config, shape, Training(epochs=gan.epochs, batch=gan.batch))
-        self.painter = Painter(gan, self.semantic_size)
+        self.painter = ImageGan(gan, self.semantic_size)
 
-    def step(self, task: Task, progress: float) -> None:
-        rows = torch.randint(len(task.train), (self.batch,))
-        self.painter.step(self.pictured.photos[rows], self.jittered(task.semantics[task.train.labels[rows]]))
+    def step(self, problem: ZslProblem, progress: float) -> None:
+        rows = torch.randint(len(problem.train), (self.batch,))
+        self.painter.step(
+            self.pictured.photos[rows], self.jittered(problem.semantics[problem.train.labels[rows]])
+        )
 
     def imagine(self, semantics: Tensor) -> Tensor:
         """The backbone is most of the cost, so a class's rows share `drawing.per_class` pictures."""

@@ -6,8 +6,8 @@ from torch.nn.functional import binary_cross_entropy
 
 from autoset.config.zsl import ZslConfig
 from autoset.models.zsl.layers import Gaussian, Mlp, critic_loss, l2
+from autoset.models.zsl.problem import Shape, ZslProblem
 from autoset.models.zsl.synthesis import FeatureGenerator
-from autoset.models.zsl.task import Shape, Task
 
 
 class FVaegan(FeatureGenerator):
@@ -20,22 +20,22 @@ class FVaegan(FeatureGenerator):
     def bound(self, features: Tensor) -> Tensor:
         return features.sigmoid()
 
-    def step(self, task: Task, progress: float) -> None:
+    def step(self, problem: ZslProblem, progress: float) -> None:
         for _ in range(self.config.f_vaegan.critic_steps):
-            real, semantics, _ = self.draw(task)
+            real, semantics, _ = self.draw(problem)
             with torch.no_grad():
                 fake = self.imagine(semantics)
-            self.descend(critic_loss(self.critic, real, fake, semantics), self.critic)
+            self.train_epochs(critic_loss(self.critic, real, fake, semantics), self.critic)
         posterior = Gaussian(self.encoder(real, semantics))
         rebuilt = self.decode(posterior.sample(), semantics)
         if self.bounded:
             error = binary_cross_entropy(rebuilt, real.clamp(0, 1), reduction="sum") / len(real)
         else:
             error = l2(rebuilt, real) / 2
-        loss = posterior.divergence() + error + self.adversarial_loss(task, semantics)
-        self.descend(loss, self.encoder, self.generator)
+        loss = posterior.divergence() + error + self.adversarial_loss(problem, semantics)
+        self.train_epochs(loss, self.encoder, self.generator)
 
-    def adversarial_loss(self, task: Task, semantics: Tensor) -> Tensor:
+    def adversarial_loss(self, problem: ZslProblem, semantics: Tensor) -> Tensor:
         return -self.config.f_vaegan.adversarial * self.critic(self.imagine(semantics), semantics).mean()
 
 
@@ -48,19 +48,19 @@ class FVaeganD2(FVaegan):
         super().__init__(config, shape)
         self.second_critic = Mlp(self.feature_size, config.f_vaegan.hidden, 1)
 
-    def adversarial_loss(self, task: Task, semantics: Tensor) -> Tensor:
-        assert task.unlabelled is not None
+    def adversarial_loss(self, problem: ZslProblem, semantics: Tensor) -> Tensor:
+        assert problem.unlabelled is not None
         settings = self.config.f_vaegan
         for _ in range(settings.critic_steps):
-            real = task.unlabelled[torch.randint(len(task.unlabelled), (self.batch,))]
+            real = problem.unlabelled[torch.randint(len(problem.unlabelled), (self.batch,))]
             with torch.no_grad():
-                fake = self._imagine_unlabelled(task)
-            self.descend(critic_loss(self.second_critic, real, fake), self.second_critic)
-        realism = self.second_critic(self._imagine_unlabelled(task)).mean()
-        return super().adversarial_loss(task, semantics) - settings.unconditional * realism
+                fake = self._imagine_unlabelled(problem)
+            self.train_epochs(critic_loss(self.second_critic, real, fake), self.second_critic)
+        realism = self.second_critic(self._imagine_unlabelled(problem)).mean()
+        return super().adversarial_loss(problem, semantics) - settings.unconditional * realism
 
-    def _imagine_unlabelled(self, task: Task) -> Tensor:
-        labels = torch.randint(task.seen, len(task.semantics), (self.batch,))
+    def _imagine_unlabelled(self, problem: ZslProblem) -> Tensor:
+        labels = torch.randint(problem.seen, len(problem.semantics), (self.batch,))
         if self.config.unlabelled == "all":
-            labels[::2].random_(task.seen)
-        return self.imagine(task.semantics[labels])
+            labels[::2].random_(problem.seen)
+        return self.imagine(problem.semantics[labels])

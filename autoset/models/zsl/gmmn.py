@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from autoset.config.zsl import ZslConfig
+from autoset.models.zsl.problem import Shape, ZslProblem
 from autoset.models.zsl.projection import TINY
 from autoset.models.zsl.synthesis import FeatureGenerator
-from autoset.models.zsl.task import Shape, Task
 
 BANDWIDTHS = 0.25, 0.5, 1.0, 2.0, 4.0
 """In median distances."""
@@ -16,12 +16,12 @@ class Gmmn(FeatureGenerator):
     def __init__(self, config: ZslConfig, shape: Shape) -> None:
         super().__init__(config, shape, config.gmmn)
 
-    def step(self, task: Task, progress: float) -> None:
+    def step(self, problem: ZslProblem, progress: float) -> None:
         images = self.config.gmmn.per_class
-        real = task.train.per_class(torch.randperm(task.seen)[: max(1, self.batch // images)], images)
-        fake = self.imagine(self.jittered(task.semantics[real.labels]))
+        real = problem.train.per_class(torch.randperm(problem.seen)[: max(1, self.batch // images)], images)
+        fake = self.imagine(self.jittered(problem.semantics[real.labels]))
         by_class = -1, images, self.feature_size
-        self.descend(discrepancy(real.features.view(by_class), fake.view(by_class)), self.generator)
+        self.train_epochs(discrepancy(real.features.view(by_class), fake.view(by_class)), self.generator)
 
 
 def discrepancy(real: Tensor, fake: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from autoset.config.zsl import ZslConfig
-from autoset.models.zsl.task import Shape, Task
+from autoset.models.zsl.problem import Shape, ZslProblem
 
 CHUNK = 1024
 """Images scored at once, which bounds the memory that comparing them with exemplars takes."""
@@ -32,7 +32,7 @@ class Method(Fitted, ABC):
     """Learns from seen classes in `fit`, is told all classes in `place`, then gives `scores`."""
 
     transductive: ClassVar[bool] = False
-    """Whether `fit` needs `task.unlabelled`."""
+    """Whether `fit` needs `problem.unlabelled`."""
     folds: ClassVar[int] = 1
     """Most validation folds that the method is quick enough for."""
     epochs: int = 1
@@ -42,12 +42,12 @@ class Method(Fitted, ABC):
         self.config, self.shape, self.seen = config, shape, shape.seen
 
     @abstractmethod
-    def fit(self, task: Task) -> Iterator[int]:
+    def fit(self, problem: ZslProblem) -> Iterator[int]:
         """Train, yielding the number of each finished epoch. The caller may score, or stop, at any."""
 
     @abstractmethod
     def place(self, semantics: Tensor) -> None:
-        """Get ready to tell these classes apart: those of the task, followed by any new ones."""
+        """Get ready to tell these classes apart: those of the problem, followed by any new ones."""
 
     @abstractmethod
     def forward(self, features: Tensor) -> Tensor:

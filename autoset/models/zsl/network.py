@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from autoset.config.zsl import AleConfig, Training, ZslConfig
+from autoset.models.examples import Examples
 from autoset.models.zsl.method import Method
+from autoset.models.zsl.problem import Shape, ZslProblem
 from autoset.models.zsl.projection import Projection
-from autoset.models.zsl.task import Examples, Shape, Task
 
 FEWEST_STEPS = 10
 """In an epoch, so that a small dataset is not left untrained."""
@@ -40,11 +41,11 @@ class Network(Method):
         )
         self.feature_size, self.semantic_size = self.project_features.size, self.project_semantics.size
 
-    def prepare(self, task: Task) -> None:
+    def prepare(self, problem: ZslProblem) -> None:
         """Anything that comes before the first step."""
 
     @abstractmethod
-    def step(self, task: Task, progress: float) -> None:
+    def step(self, problem: ZslProblem, progress: float) -> None:
         """Learn from one batch. `progress` runs from 0 to 1 over all epochs."""
 
     @abstractmethod
@@ -55,21 +56,21 @@ class Network(Method):
     def score(self, features: Tensor) -> Tensor:
         """`forward`, on projected features."""
 
-    def fit(self, task: Task) -> Iterator[int]:
-        self.project_features.fit(task.train.features)
-        self.project_semantics.fit(task.semantics[: task.seen])
-        task = Task(
-            Examples(self.project_features(task.train.features), task.train.labels),
-            self.project_semantics(task.semantics),
-            task.seen,
-            None if task.unlabelled is None else self.project_features(task.unlabelled),
+    def fit(self, problem: ZslProblem) -> Iterator[int]:
+        self.project_features.fit(problem.train.features)
+        self.project_semantics.fit(problem.semantics[: problem.seen])
+        problem = ZslProblem(
+            Examples(self.project_features(problem.train.features), problem.train.labels),
+            self.project_semantics(problem.semantics),
+            problem.seen,
+            None if problem.unlabelled is None else self.project_features(problem.unlabelled),
         )
-        self.prepare(task)
-        steps = epoch_steps(len(task.train), self.batch)
+        self.prepare(problem)
+        steps = epoch_steps(len(problem.train), self.batch)
         for epoch in range(self.epochs):
             self.train()
             for step in range(steps):
-                self.step(task, (epoch + step / steps) / self.epochs)
+                self.step(problem, (epoch + step / steps) / self.epochs)
             yield epoch + 1
 
     @torch.no_grad()
@@ -80,15 +81,15 @@ class Network(Method):
     def forward(self, features: Tensor) -> Tensor:
         return self.score(self.project_features(features))
 
-    def draw(self, task: Task) -> tuple[Tensor, Tensor, Tensor]:
+    def draw(self, problem: ZslProblem) -> tuple[Tensor, Tensor, Tensor]:
         """A random batch: features, their classes' semantics, and labels."""
-        batch = task.train.batch(self.batch)
-        return batch.features, self.jittered(task.semantics[batch.labels]), batch.labels
+        batch = problem.train.batch(self.batch)
+        return batch.features, self.jittered(problem.semantics[batch.labels]), batch.labels
 
     def jittered(self, semantics: Tensor) -> Tensor:
         return semantics + self.config.projection.jitter * torch.randn_like(semantics)
 
-    def descend(self, loss: Tensor, *modules: nn.Module) -> None:
+    def train_epochs(self, loss: Tensor, *modules: nn.Module) -> None:
         """One step of Adam on `modules` alone, whatever else `loss` depends on."""
         if modules not in self.optimisers:
             self.optimisers[modules] = torch.optim.Adam(

@@ -6,7 +6,7 @@ from autoset.config.drawing import DrawingConfig, PixelZslConfig
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
 from autoset.models.zsl.network import Network
-from autoset.models.zsl.task import Pictured, Task
+from autoset.models.zsl.problem import Pictured, ZslProblem
 
 
 def drawing_of(config: ZslConfig) -> DrawingConfig:
@@ -18,8 +18,8 @@ def drawing_of(config: ZslConfig) -> DrawingConfig:
 class OnPixels(Network):
     config: PixelZslConfig
 
-    def fit(self, task: Task) -> Iterator[int]:
-        assert isinstance(task.train, Pictured)
+    def fit(self, problem: ZslProblem) -> Iterator[int]:
+        assert isinstance(problem.train, Pictured)
         # In the order of the projected examples that `prepare` and `step` are given.
-        self.pictured = task.train
-        return super().fit(task)
+        self.pictured = problem.train
+        return super().fit(problem)

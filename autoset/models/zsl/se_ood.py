@@ -11,7 +11,7 @@ from torch.nn.functional import normalize, softplus
 from autoset.config.zsl import ZslConfig
 from autoset.models.zsl.f_clswgan import FClswgan
 from autoset.models.zsl.layers import Mlp, l1, l2, seen_cross_entropy
-from autoset.models.zsl.task import Shape, Task
+from autoset.models.zsl.problem import Shape, ZslProblem
 
 SAMPLES = 10
 ALIGNMENT = 0.1
@@ -31,9 +31,9 @@ class SeOod(FClswgan):
         self.decoder = Mlp(latent, hidden, self.semantic_size)
         self.latent_classifier = nn.Linear(latent, shape.seen)
 
-    def step(self, task: Task, progress: float) -> None:
-        super().step(task, progress)
-        features, semantics, labels = self.draw(task)
+    def step(self, problem: ZslProblem, progress: float) -> None:
+        super().step(problem, progress)
+        features, semantics, labels = self.draw(problem)
         mapped = self.mapping(features)
         inputs = torch.stack([mapped, semantics])
         samples = self._sample(inputs)
@@ -42,7 +42,7 @@ class SeOod(FClswgan):
         loss = l2(mapped, semantics) + l1(rebuilt, targets) + l1(rebuilt, targets.flip(0))
         loss += ALIGNMENT * sinkhorn(samples[0], samples[1])
         loss += seen_cross_entropy(self.latent_classifier(codes).flatten(0, 1), labels.repeat(2))
-        self.descend(loss, self.mapping, self.encoder, self.decoder, self.latent_classifier)
+        self.train_epochs(loss, self.mapping, self.encoder, self.decoder, self.latent_classifier)
 
     def arrange(self, semantics: Tensor) -> None:
         super().arrange(semantics)

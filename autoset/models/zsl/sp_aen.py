@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from autoset.config.zsl import ZslConfig
+from autoset.models.zsl.image_gan import ImageGan
 from autoset.models.zsl.layers import Mlp, critic_loss, l2, ranking_violations
 from autoset.models.zsl.network import Network, epoch_steps
 from autoset.models.zsl.on_pixels import OnPixels, drawing_of
-from autoset.models.zsl.painter import Painter
-from autoset.models.zsl.task import Shape, Task
+from autoset.models.zsl.problem import Shape, ZslProblem
 
 DROPOUT = 0.5
 
@@ -29,30 +29,30 @@ class SpAen(Network):
         self.decoder = Mlp(self.semantic_size, hidden, self.feature_size)
         self.critic = Mlp(self.semantic_size, hidden, 1)
 
-    def prepare(self, task: Task) -> None:
+    def prepare(self, problem: ZslProblem) -> None:
         """The first stage, reconstruction, which is quick to converge on features."""
-        for _ in range(max(1, self.epochs // 4) * epoch_steps(len(task.train), self.batch)):
-            features, _, _ = self.draw(task)
+        for _ in range(max(1, self.epochs // 4) * epoch_steps(len(problem.train), self.batch)):
+            features, _, _ = self.draw(problem)
             codes = self.encoder(features)
             error = l2(self.decoder(codes), features) / self.feature_size
-            self.descend(error + (codes.norm(dim=1) - 1).square().mean(), self.encoder, self.decoder)
+            self.train_epochs(error + (codes.norm(dim=1) - 1).square().mean(), self.encoder, self.decoder)
 
     def encode(self, features: Tensor) -> Tensor:
         """The embedding that reconstructs."""
         return self.encoder(features)
 
-    def step(self, task: Task, progress: float) -> None:
+    def step(self, problem: ZslProblem, progress: float) -> None:
         settings = self.config.sp_aen
         for _ in range(settings.critic_steps):
-            features, _, labels = self.draw(task)
+            features, _, labels = self.draw(problem)
             embeddings = self.ranker(features)
             with torch.no_grad():
                 codes = self.encode(features)
-            self.descend(critic_loss(self.critic, codes, embeddings.detach()), self.critic)
+            self.train_epochs(critic_loss(self.critic, codes, embeddings.detach()), self.critic)
         # The mean over wrong classes is what the paper's one random wrong class estimates.
-        scores = embeddings @ normalize(task.semantics[: task.labelled]).T
+        scores = embeddings @ normalize(problem.semantics[: problem.labelled]).T
         ranking = ranking_violations(scores, labels, settings.margin).mean()
-        self.descend(ranking - settings.adversarial * self.critic(embeddings).mean(), self.ranker)
+        self.train_epochs(ranking - settings.adversarial * self.critic(embeddings).mean(), self.ranker)
 
     def arrange(self, semantics: Tensor) -> None:
         self.classes = normalize(semantics)
@@ -67,10 +67,10 @@ class SpAenPixels(OnPixels, SpAen):
         del self.encoder, self.decoder
         # The critic compares the two embeddings, so the decoder's code is as long as the semantics.
         decoder = drawing_of(config).decoder.model_copy(update={"code": self.semantic_size})
-        self.painter = Painter(decoder, self.feature_size)
+        self.painter = ImageGan(decoder, self.feature_size)
 
-    def prepare(self, task: Task) -> None:
-        self.painter.fit(self.pictured.photos, task.train.features.__getitem__)
+    def prepare(self, problem: ZslProblem) -> None:
+        self.painter.fit(self.pictured.photos, problem.train.features.__getitem__)
 
     def encode(self, features: Tensor) -> Tensor:
         return self.painter.generator.encode(features)

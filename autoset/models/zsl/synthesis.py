@@ -8,10 +8,11 @@ from torch.nn.functional import cross_entropy
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from autoset.config.zsl import GeneratorConfig, SynthesisConfig, Training, ZslConfig
+from autoset.models.examples import Examples
 from autoset.models.zsl.layers import Mlp, class_logits
 from autoset.models.zsl.method import Fitted
 from autoset.models.zsl.network import Network, epoch_steps
-from autoset.models.zsl.task import Examples, Shape, Task
+from autoset.models.zsl.problem import Shape, ZslProblem
 
 MEMORY = 0.95
 """Decay of the generator's running average, which is steadier than its weights after any one step."""
@@ -64,8 +65,8 @@ class Synthesiser(Network):
         """Real images in the classifier's space. `sample` allows randomness."""
         return features
 
-    def prepare(self, task: Task) -> None:
-        self.real_features, self.real_labels = task.train.features, task.train.labels
+    def prepare(self, problem: ZslProblem) -> None:
+        self.real_features, self.real_labels = problem.train.features, problem.train.labels
 
     def arrange(self, semantics: Tensor) -> None:
         config = self.config.synthesis
@@ -90,8 +91,8 @@ class FeatureGenerator(Synthesiser):
         self.average = AveragedModel(self.generator, multi_avg_fn=get_ema_multi_avg_fn(MEMORY))
         self.bounded = config.projection.scaling == "minmax"
 
-    def descend(self, loss: Tensor, *modules: nn.Module) -> None:
-        super().descend(loss, *modules)
+    def train_epochs(self, loss: Tensor, *modules: nn.Module) -> None:
+        super().train_epochs(loss, *modules)
         if self.generator in modules:
             self.average.update_parameters(self.generator)
 

@@ -9,8 +9,8 @@ from torch.nn.functional import embedding_bag, normalize
 
 from autoset.models.zsl.default import Default
 from autoset.models.zsl.method import CHUNK
+from autoset.models.zsl.problem import ZslProblem
 from autoset.models.zsl.projection import TINY
-from autoset.models.zsl.task import Task
 
 POOL = 20_000
 """Most unlabelled images used: each is compared with all the others."""
@@ -34,10 +34,10 @@ class Transductive(Default):
     bias: Tensor
     transductive = True
 
-    def fit(self, task: Task) -> Iterator[int]:
-        assert task.unlabelled is not None
-        self.unlabelled = task.unlabelled[:: ceil(len(task.unlabelled) / POOL)]
-        return super().fit(task)
+    def fit(self, problem: ZslProblem) -> Iterator[int]:
+        assert problem.unlabelled is not None
+        self.unlabelled = problem.unlabelled[:: ceil(len(problem.unlabelled) / POOL)]
+        return super().fit(problem)
 
     def place(self, semantics: Tensor) -> None:
         super().place(semantics)

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
+from autoset.models.examples import Examples
 from autoset.models.zsl.method import Fitted
 from autoset.models.zsl.projection import TINY, Projection
 from autoset.models.zsl.prototypes import regress
-from autoset.models.zsl.task import Examples
 
 SHARPNESS = 1.5
 """Of the Gaussian kernel between images, which are unit vectors."""
@@ -111,25 +111,28 @@ class View(Fitted):
         to_means = points @ normalize(self.means).T
         # The reverse of prototypes: the image's predicted semantics against those of each class.
         in_meaning = normalize(ridge @ self.meanings[: self.seen]) @ self.meanings.T
-        seen = [
-            in_meaning[:, : self.seen],
-            ridge,
-            nearest,
-            to_means,
-            points @ self.means.T - self.means.square().sum(1) / 2,
-        ]
-        unseen = [
-            in_meaning[:, self.seen :],
-            (NEAREST * to_means).softmax(1) @ self.likeness,
-            ridge @ self.mixing.T,
-            points @ normalize(self.prototypes).T,
-            projections,
-            reach * (projections - reach / 2),
-            self.hubness.expand_as(projections),
-            self.prototypes.norm(dim=1).expand_as(projections),
-        ]
-        image = [lengths - self.typical_length, (points @ self.doubtful.T).square().sum(1)]
-        return Evidence(*(torch.stack(cues, -1) for cues in (seen, unseen, image)))
+        seen = {
+            "semantic cosine": in_meaning[:, : self.seen],
+            "kernel ridge score": ridge,
+            "log density of near exemplars": nearest,
+            "cosine to the mean": to_means,
+            "linear discriminant": points @ self.means.T - self.means.square().sum(1) / 2,
+        }
+        unseen = {
+            "semantic cosine": in_meaning[:, self.seen :],
+            "likeness to the nearest seen classes": (NEAREST * to_means).softmax(1) @ self.likeness,
+            "mixed ridge scores": ridge @ self.mixing.T,
+            "cosine to the prototype": points @ normalize(self.prototypes).T,
+            "projection on the prototype": projections,
+            "linear discriminant": reach * (projections - reach / 2),
+            "hubness": self.hubness.expand_as(projections),
+            "length of the prototype": self.prototypes.norm(dim=1).expand_as(projections),
+        }
+        image = {
+            "excess log length": lengths - self.typical_length,
+            "energy where prototypes err": (points @ self.doubtful.T).square().sum(1),
+        }
+        return Evidence(*(torch.stack(list(cues.values()), -1) for cues in (seen, unseen, image)))
 
     def _along_prototypes(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """How far `points`, and the prototypes themselves, go in each prototype's direction.

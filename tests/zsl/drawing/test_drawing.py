@@ -12,7 +12,7 @@ from autoset.drawing.features import draw_features
 from autoset.drawing.text import draw_between, draw_text
 from autoset.errors import UserError
 from autoset.models.cnn_rnn import TextEncoder
-from autoset.models.zsl.painter import Painter
+from autoset.models.zsl.image_gan import ImageGan
 from autoset.zsl.compare import zsl_compare
 from autoset.zsl.run import Run
 from autoset.zsl.train import zsl_train
@@ -123,7 +123,7 @@ def test_methods_and_data_that_do_not_go_together_are_explained(tiles, benchmark
 @pytest.mark.parametrize("name, part", [("gan-int-cls", "gan"), ("sp-aen-pixels", "decoder")])
 def test_the_published_painters_take_a_step_when_narrowed(name, part):
     narrow = {f"drawing.{part}.{width}": 4 for width in ("width", "critic_width")}
-    painter = Painter(getattr(load(CONFIGS / f"{name}.yaml", narrow).drawing, part), 8)
+    painter = ImageGan(getattr(load(CONFIGS / f"{name}.yaml", narrow).drawing, part), 8)
     vectors, noise = torch.randn(2, 8), painter.noise(2)
     before = painter.draw(vectors, noise)
     painter.step(torch.zeros(2, 64, 64, 3, dtype=torch.uint8), vectors)

@@ -1,0 +1,1 @@
+"""A built dataset's format and its readers."""

@@ -1,0 +1,81 @@
+"""The format of a dataset folder, for the stages that write one and for everything that reads one."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from autoset.config.backbone import BackboneConfig
+from autoset.config.images import ImagesConfig
+from autoset.inputs.classes import ClassSpec
+
+SPLITS = ("train", "val", "test")
+MANIFEST = (
+    "image_id",
+    "label",
+    "label_id",
+    "split",
+    "confidence",
+    "path",
+    "origin",
+    "width",
+    "height",
+    "group",
+    "extra",
+    "source",
+    "source_offset",
+    "source_length",
+    "source_codec",
+)
+REJECTS = ("image_id", "reason", "detail")
+
+
+class BuildSettings(BaseModel):
+    """The few of a build's settings that its readers need."""
+
+    images: ImagesConfig
+    backbone: BackboneConfig
+    text_model: str
+    test_share: float
+    export_images: bool
+
+
+class ClassRecord(ClassSpec):
+    label_id: int
+    kept: int
+    estimated_precision: float | None
+    queries: list[str]
+
+
+class Counts(BaseModel):
+    rows: int
+    unreadable_rows: dict[str, int]
+    pairs: int
+    images: int
+    embedded: int
+    looked_again: int
+    learned_from: int
+    marks: int
+    marks_unmatched: int
+    kept: int
+    kept_by_origin: dict[str, int]
+    kept_by_split: dict[str, int]
+    dropped: dict[str, int]
+
+
+class BuildRecord(BaseModel):
+    """run.json. Read it with `extra="ignore"`, since an earlier release may have written more."""
+
+    format: int
+    versions: dict[str, str]
+    config: dict[str, Any]
+    work: str
+    stages: dict[str, str]
+    """The folders in `work` that readers use."""
+    shards: int
+    feature_size: int | None
+    counts: Counts
+    cut: float
+    estimated_precision: float | None
+    classes: list[ClassRecord]
+    rivals: list[list[str]]
+    seconds: dict[str, float] = {}

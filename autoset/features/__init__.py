@@ -1,0 +1,1 @@
+"""Image features: stored ones, and those of new photos."""

@@ -1,0 +1,1 @@
+"""Looking into a built dataset: `explain`, `words` and `search`."""

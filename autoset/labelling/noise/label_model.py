@@ -1,0 +1,96 @@
+"""Each image's concept from its clicks and its pixels together, by expectation-maximisation.
+
+E: the posteriors P(z | x, c) of `click_model`, with P(z | x) from scorers fitted without the image's fold.
+M: those scorers and the click model, fitted again to the posteriors.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse, special
+
+from autoset import cores
+from autoset.arrays.matrices import gather, one_hot, scale_rows, scatter, shares
+from autoset.config.labels import LabelsConfig
+from autoset.labelling.noise import click_model
+from autoset.labelling.noise.click_model import ClickModel
+from autoset.labelling.noise.visual_scorer import VisualScorer, VisualScores
+from autoset.labelling.observations import FOLDS, Observations, Predictions
+
+INDEPENDENCE = 0.7
+"""Shrinks the log-odds, because a picture that misleads a person tends to mislead the backbone too."""
+
+
+@dataclass(frozen=True)
+class LabelModel:
+    sample: Observations
+    posteriors: sparse.csr_array
+    """The sample's labels so far: (images, concepts) probabilities."""
+    classes: int
+    config: LabelsConfig
+    clicks: ClickModel
+
+    @cached_property
+    def _scorers(self) -> list[VisualScorer]:
+        def without(fold: int) -> VisualScorer:
+            rows = self.sample.folds != fold
+            return VisualScorer(self.sample[rows], self.posteriors[rows], self.config)
+
+        return cores.parallel_map(without, range(FOLDS))
+
+    def _score(self, observed: Observations) -> VisualScores:
+        scorers = self._scorers
+        parts = cores.parallel_map(
+            lambda fold: scorers[fold].score(observed[observed.folds == fold]), range(FOLDS)
+        )
+        order = np.argsort(np.argsort(observed.folds, kind="stable"))
+        return VisualScores(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
+
+    def _probabilities(self, observed: Observations, scores: VisualScores, clicks: ClickModel) -> np.ndarray:
+        possible = (gather(observed.barred, scores.concepts) == 0) & ~observed.described[:, None]
+        return clicks.posteriors(observed, scores, self.classes) * possible
+
+    def em_step(self) -> LabelModel:
+        """Label the sample with what is learned so far, and return the model that those labels teach."""
+        scores = self._score(self.sample)
+        clicks = click_model.fit(
+            self.sample, scores, np.mean([s.prior for s in self._scorers], 0), self.classes
+        )
+        likely = self._probabilities(self.sample, scores, clicks)
+        likely[(likely < 0.01) | (self.sample.marked >= 0)[:, None]] = 0
+        width = self.posteriors.shape[1]
+        posteriors = scatter(likely, scores.concepts, width) + one_hot(self.sample.marked, width)
+        return replace(self, posteriors=posteriors, clicks=clicks)
+
+    def flows(self) -> sparse.csr_array:
+        """For each concept, the share of the images clicked under it that went to each concept."""
+        clicked = shares(self.sample.evidence)
+        return scale_rows(clicked.T @ self.posteriors, clicked.sum(axis=0))
+
+    def predict(self, observed: Observations) -> Predictions:
+        scores, rows = self._score(observed), np.arange(len(observed))
+        likely, concepts = self._probabilities(observed, scores, self.clicks), scores.concepts
+        listed = (concepts >= 0) & (concepts < self.classes)
+        best = np.where(listed, likely, -1).argmax(1)
+        probability = np.where(listed[rows, best], likely[rows, best], 0)
+        junk = 1 - likely.sum(1)
+        likely[rows, best] *= ~listed[rows, best]
+        shows_both = scores.shows_both & listed[:, :2].all(1) & (best < 2)
+        second = np.where(shows_both, 1 - best, likely.argmax(1))
+        return Predictions(
+            label=np.where(listed[rows, best], concepts[rows, best], -1),
+            confidence=special.expit(INDEPENDENCE * special.logit(probability.clip(0, 1))),
+            similarity=scores.cosines[rows, best],
+            other=np.where(shows_both | (likely[rows, second] > junk), concepts[rows, second], -1),
+            shows_both=shows_both,
+        )
+
+
+def fit(sample: Observations, classes: int, config: LabelsConfig) -> LabelModel:
+    """Start from the clicks, and let the scorers and the labels correct each other."""
+    untaught = ClickModel(np.zeros(0), 0.0, np.zeros(0))
+    model = LabelModel(sample, shares(sample.evidence), classes, config, untaught)
+    for _ in range(config.rounds):
+        model = model.em_step()
+    return model

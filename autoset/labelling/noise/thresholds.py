@@ -1,0 +1,42 @@
+"""Choosing thresholds from a histogram of confidences, which shards can add up."""
+
+import numpy as np
+
+STEPS = 1000
+"""Confidences are multiples of 1 / STEPS, so a histogram of them loses nothing."""
+
+
+def rounded(confidence: np.ndarray) -> np.ndarray:
+    return np.round(confidence.astype(float) * STEPS) / STEPS
+
+
+def histogram_of(confidence: np.ndarray) -> list[int]:
+    return np.bincount(np.round(confidence * STEPS).astype(int), minlength=STEPS + 1).tolist()
+
+
+def doubt_for(doubt: float, histogram: list[int]) -> tuple[float, int]:
+    """How far from 0 and 1 a confidence must be to earn a second look, and how many are.
+
+    When over a fifth are in doubt, the first look is too coarse for these pictures, and its surer
+    predictions are suspect too.
+    """
+
+    def count(margin: float) -> int:
+        return int(np.dot(histogram, is_doubtful(np.arange(STEPS + 1) / STEPS, margin)))
+
+    margin = doubt / 3 if count(doubt) > sum(histogram) / 5 else doubt
+    return margin, count(margin)
+
+
+def is_doubtful(confidence: np.ndarray, margin: float) -> np.ndarray:
+    return np.abs(confidence - 0.5) < 0.5 - margin
+
+
+def cut_for(precision: float, histogram: list[int]) -> float:
+    """The lowest confidence to keep such that the mean confidence of all that is kept reaches `precision`.
+
+    An image that is more likely wrong than right is never kept to use up a generous target.
+    """
+    levels, counts = np.arange(STEPS + 1) / STEPS, np.array(histogram)
+    surplus = np.cumsum((counts * (levels - precision))[::-1])[::-1]
+    return float(levels[(surplus >= -1e-9) & (levels >= 0.5)].min())

@@ -1,0 +1,122 @@
+"""A vocabulary together with what its terms mean."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from autoset.arrays.matrices import one_hot, row_argmax
+from autoset.inputs.classes import ClassSpec
+from autoset.inputs.queries import normalise
+from autoset.labelling.observations import Observations
+from autoset.labelling.queries import spelling
+from autoset.labelling.queries.concepts import DESCRIBES, Concepts
+from autoset.labelling.queries.visual_stats import TermVisualStats
+from autoset.labelling.queries.vocabulary import Vocabulary, as_terms, spelled, split
+
+
+@dataclass(frozen=True)
+class ClickedImages:
+    """Images with their clicks and any marks, a row each."""
+
+    features: np.ndarray
+    folds: np.ndarray
+    clicks: pa.Table
+    """`row`, `query` and `clicks`."""
+    right: np.ndarray
+    wrong: sparse.csr_array
+    """The class that a user marked as right, or -1, and those marked as wrong."""
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    vocabulary: Vocabulary
+    concepts: Concepts
+    excluded: sparse.csr_array
+    """Terms by classes: 1 where the class list says that the term rules the class out."""
+
+    def name(self, concept: int) -> str:
+        return spelled(self.vocabulary.terms[self.concepts.heads[concept]])
+
+    def clicked_class(self, clicks: pa.Table, count: int) -> np.ndarray:
+        """The class with the most click weight for each of `count` images, or -1."""
+        return row_argmax(
+            self.vocabulary.documents(clicks, count) @ self.concepts.members[:, : self.concepts.classes]
+        )
+
+    def observe(self, images: ClickedImages) -> Observations:
+        documents = self.vocabulary.documents(images.clicks, len(images.features))
+        evidence = documents @ self.concepts.members
+        barred = (documents @ self.excluded + images.wrong).sign()
+        barred.resize(evidence.shape)
+        evidence = evidence - evidence * barred
+        evidence = evidence.maximum(one_hot(images.right, evidence.shape[1]))
+        says_more = (documents @ (self.concepts.of_term == DESCRIBES) > 0) | (
+            documents @ self.excluded.sum(axis=1) > 0
+        )
+        described = says_more & (evidence.sum(axis=1) == 0)
+        return Observations(images.features, images.folds, evidence, described, barred, images.right)
+
+
+def count_words(queries: pa.Array) -> dict[str, int]:
+    """The commonest words and their counts, commonest first."""
+    counted = pa.Table.from_struct_array(pc.value_counts(split(queries).flatten()))
+    top = counted.filter(pc.field("values") != "").sort_by(
+        [("counts", "descending"), ("values", "ascending")]
+    )
+    top = top[: 8 * spelling.MAX_WORDS]
+    return dict(zip(top["values"].to_pylist(), top["counts"].to_pylist(), strict=True))
+
+
+def from_names(specs: Sequence[ClassSpec], counts: Mapping[str, int]) -> Lexicon:
+    """What can be known before looking at any image: the names, their plurals and their likely typos."""
+    named = {word for spec in specs for term in _names(spec) + _terms(spec.exclude) for word in term.split()}
+    return with_spellings(specs, list(counts), spelling.respellings(counts, named))
+
+
+def with_spellings(
+    specs: Sequence[ClassSpec],
+    words: Sequence[str],
+    respelled: Mapping[str, str],
+    queries: pa.Array | None = None,
+) -> Lexicon:
+    """The lexicon of the class list. With `queries`, it also knows the phrases in them."""
+    names, exclusions = [_names(spec) for spec in specs], [_terms(spec.exclude) for spec in specs]
+    common = [word for word in words if word not in respelled][: spelling.MAX_WORDS]
+    phrases = [term for terms in names + exclusions for term in terms]
+    vocabulary = Vocabulary.of([*common, *respelled.values()], respelled, phrases)
+    vocabulary = vocabulary if queries is None else vocabulary.with_phrases(queries)
+    number, size = vocabulary.number, len(vocabulary.terms)
+    excluded = sparse.dok_array((size, len(specs)), dtype=np.float32)
+    for label, terms in enumerate(exclusions):
+        for term in terms:
+            holders = [n for n, other in enumerate(vocabulary.terms) if f" {term} " in f" {other} "]
+            excluded[holders, label] = 1
+    return Lexicon(
+        vocabulary, Concepts.given([[number[t] for t in terms] for terms in names], size), excluded.tocsr()
+    )
+
+
+def confirmed_spellings(vocabulary: Vocabulary, whitened: np.ndarray, clicks: pa.Table) -> dict[str, str]:
+    """The respellings that the images do not contradict: "hourse" is "horse", but "house" is not."""
+    pairs = vocabulary.respelled
+    plain = Vocabulary.of([*vocabulary.words, *pairs], {}, [])
+    stats = TermVisualStats(whitened, plain.documents(clicks, len(whitened)))
+    typed, meant = (np.array([plain.number[w] for w in words], int) for words in (pairs, pairs.values()))
+    can_tell = stats.is_visual[meant] & (stats.is_visual[typed] | (stats.images[typed] >= 10))
+    refuted = can_tell & (stats.among(typed, meant) < 0.3)
+    # Nor is a word that shows something, such as "tree", a typo of one that does not, such as "free".
+    common = np.minimum(stats.images[typed], stats.images[meant]) >= 10
+    refuted |= common & stats.is_visual[typed] & (stats.among(meant, typed) < 0.3)
+    return {word: pairs[word] for word, wrong in zip(pairs, refuted, strict=True) if not wrong}
+
+
+def _terms(phrases: Sequence[str]) -> list[str]:
+    return [term for term in as_terms(normalise(pa.array(phrases, pa.string()))) if term]
+
+
+def _names(spec: ClassSpec) -> list[str]:
+    return _terms([spec.name, *spec.synonyms])

@@ -1,0 +1,1 @@
+"""From a log to a dataset or a class list."""

@@ -1,0 +1,136 @@
+"""`autoset build`: from a click log and images to a dataset folder."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autoset import storage
+from autoset.config import ConfigSource, Settings, load
+from autoset.dataset.format import BuildRecord, ClassRecord, Counts
+from autoset.dataset.reader import BuiltDataset
+from autoset.dataset.summary import BuildResult
+from autoset.inputs import classes as class_lists
+from autoset.inputs import marks as mark_files
+from autoset.inputs.classes import ClassSpec
+from autoset.pipeline.execution.runner import Runner, libraries
+from autoset.pipeline.recipe import Learned, Recipe
+from autoset.pipeline.sources import Sources
+from autoset.pipeline.stages import emit, fit
+from autoset.pipeline.stages.decide import Decided
+from autoset.report import page
+from autoset.storage import versions
+from autoset.workdir.folder import prune_work
+from autoset.workdir.stage import Stage
+
+_HIDDEN = "(a rare term)"
+
+
+def build(
+    log: storage.AnyPath | Sequence[storage.AnyPath],
+    *,
+    classes: storage.AnyPath | Iterable[str | ClassSpec],
+    out: storage.AnyPath,
+    images: storage.AnyPath | None = None,
+    features: storage.AnyPath | None = None,
+    marks: storage.AnyPath | None = None,
+    work: storage.AnyPath | None = None,
+    config: ConfigSource = None,
+    settings: Settings = None,
+    beam_options: Sequence[str] = (),
+) -> BuildResult:
+    """Label the images in a click log, and write them to the folder `out` as a dataset.
+
+    Args:
+        log: Files, folders or globs of (image, query, clicks) rows.
+        classes: A class list's path, or the names themselves.
+        images: A folder, archive, glob of shards or catalogue. Not needed if the log has paths or URLs.
+        features: Parquet with `image_id` and `embedding`, to use instead of the backbone.
+        marks: Corrections to obey, as the report saves them.
+        work: Where finished work is kept for later builds. By default, `work` inside `out`.
+        config: A `Config` or a YAML file.
+        settings: Changes to the config by dotted key, such as `{"precision": 0.99}`.
+        beam_options: Beam's own flags, such as `--runner=DataflowRunner`.
+
+    Raises:
+        UserError: For a mistake in the input or the settings.
+    """
+    start, resolved, specs = time.perf_counter(), load(config, settings), class_lists.read(classes)
+    out = storage.absolute(out)
+    work = storage.absolute(work or f"{out}/work")
+    number = {spec.name: n for n, spec in enumerate(specs)}
+    marked = mark_files.read(marks, list(number)) if marks else []
+    given = [(mark.image_id, number[mark.label], mark.right) for mark in marked]
+    logs, others = (
+        list(map(storage.absolute, storage.several(paths))) for paths in (log, [images, features])
+    )
+    runner = Runner(work, beam_options, [out, *logs, *others])
+    emit.keep_apart(out, work, logs, others)
+    recipe = Recipe(runner, Sources.plan(log, images, features, resolved), specs, given, resolved)
+    with emit.claim(out, work):
+        learned = recipe.learn()
+        scored, looked_again = recipe.predict(learned)
+        queries = fit.shareable_terms(learned.fitted, resolved.rare_below)
+        names = [*number, *(terms[0] if terms else _HIDDEN for terms in queries[len(specs) :])]
+        decided, cut = recipe.cut(learned, recipe.consult(learned, scored), names)
+        kept, confidence = np.array(decided.total.kept), np.array(decided.total.confidence)
+        counted = kept * recipe.can_estimate
+        exported = int(kept.sum()) if resolved.export_images and recipe.sources.images else 0
+        emit.emit_images(runner, out, decided, exported, resolved.images)
+        stages: dict[str, Stage[Any]] = {"log": learned.log, "clicks": learned.source.joined}
+        stages |= {"embedded": learned.source.embedded, "model": learned.fitted, "decisions": decided}
+        record = BuildRecord(
+            format=versions.current("dataset"),
+            versions=libraries(),
+            config=resolved.model_dump(mode="json"),
+            work=work.removeprefix(f"{out}/"),
+            stages={name: stage.folder.removeprefix(f"{work}/") for name, stage in stages.items()},
+            shards=len(decided),
+            feature_size=None if features else recipe.first_size,
+            counts=_counts(learned, looked_again, decided.total, len(given)),
+            cut=cut,
+            estimated_precision=_mean(confidence.sum(), counted.sum()),
+            classes=[
+                ClassRecord(
+                    **dict(spec),
+                    label_id=n,
+                    kept=kept[n],
+                    estimated_precision=_mean(confidence[n], counted[n]),
+                    queries=queries[n],
+                )
+                for n, spec in enumerate(specs)
+            ],
+            rivals=[terms for terms in queries[len(specs) :] if terms],
+        )
+        result = BuildResult(out, record)
+        emit.emit_rejects(out, decided)
+        page.write(BuiltDataset(out, result.run), marked)
+        record.seconds = runner.seconds | {"total": round(time.perf_counter() - start, 2)}
+        storage.write_json(f"{out}/run.json", result.run)
+        emit.emit_manifest(out, decided)
+        prune_work(work, runner.used)
+    return result
+
+
+def _counts(learned: Learned, looked_again: int, decided: Decided, marks: int) -> Counts:
+    log, joined, embedded = learned.log.total, learned.source.joined.total, learned.source.embedded.total
+    return Counts(
+        rows=log.rows,
+        unreadable_rows=log.unreadable,
+        pairs=joined.pairs,
+        images=sum(joined.sizes),
+        embedded=embedded.images,
+        looked_again=looked_again,
+        learned_from=learned.fitted.total.images,
+        marks=marks,
+        marks_unmatched=marks - embedded.marks,
+        kept=sum(decided.kept),
+        kept_by_origin=decided.origin,
+        kept_by_split=decided.split,
+        dropped=decided.dropped,
+    )
+
+
+def _mean(total: float, count: int) -> float | None:
+    return round(float(total / count), 4) if count else None

@@ -1,0 +1,1 @@
+"""Drawn pictures and simulated clicks, whose truth is known."""

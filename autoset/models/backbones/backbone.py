@@ -1,0 +1,109 @@
+"""The pretrained network that turns images into features."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from autoset.config.backbone import BackboneConfig
+from autoset.errors import UserError
+from autoset.models.backbones import dinov2, hub, int8
+from autoset.models.backbones.pretrained import Pretrained
+
+_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+TRAINED_SIZE = "autoset_size"
+"""In a tower's config.json: the only size that it knows, which overrides `backbone.size`."""
+
+
+def _fastest_float() -> str:
+    if torch.cuda.is_available():
+        return "float16"
+    # Without its own instructions, bfloat16 is slower than float32.
+    return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
+
+
+def _has_fast_path(model: str) -> bool:
+    whole = (hub.folder(model) / "model.safetensors").exists()
+    return whole and dinov2.supports(hub.settings(model, "config.json")) and not torch.cuda.is_available()
+
+
+def choose_dtype(config: BackboneConfig) -> str:
+    """The number format that `config` means on this machine."""
+    cpu = torch.cpu.get_capabilities()
+    # Without VNNI, int8 sums overflow.
+    int8_works = _has_fast_path(config.model) and (cpu.get("avx512_vnni") or cpu.get("avx_vnni"))
+    if config.dtype == "int8" and not int8_works:
+        raise UserError("int8 needs DINOv2 and a CPU with VNNI instructions. Set backbone.dtype=auto.")
+    if config.dtype != "auto":
+        return config.dtype
+    return "int8" if int8_works else _fastest_float()
+
+
+def is_tower(model: str) -> bool:
+    return TRAINED_SIZE in hub.settings(model, "config.json")
+
+
+def size_of(config: BackboneConfig) -> int:
+    return hub.settings(config.model, "config.json").get(TRAINED_SIZE, config.size)
+
+
+def normaliser(spec: dict[str, list[float]]) -> Callable[[Tensor], Tensor]:
+    """From (..., 3) pixels between 0 and 255 to what a model with this preprocessor config expects."""
+    mean, std = (255 * torch.tensor((_IMAGENET | spec)[key], device=DEVICE) for key in _IMAGENET)
+    return lambda pixels: (pixels.to(DEVICE) - mean).div_(std)
+
+
+def squeezed(image: Image.Image, size: int) -> Image.Image:
+    """Not cropped, so that long things keep their ends."""
+    return image.resize((size, size), Image.Resampling.BICUBIC)
+
+
+class Backbone:
+    """Safe to call from several threads at once."""
+
+    def __init__(self, config: BackboneConfig) -> None:
+        spec = hub.settings(config.model, "config.json")
+        self.size, self.dtype = size_of(config), choose_dtype(config)
+        self._normalise = normaliser(hub.settings(config.model, "preprocessor_config.json"))
+        floats = getattr(torch, _fastest_float() if self.dtype == "int8" else self.dtype)
+        self._network: dinov2.Dinov2 | Pretrained
+        if _has_fast_path(config.model):
+            samples = None
+            if self.dtype == "int8":
+                samples = self._normalise(torch.from_numpy(int8.scale_pictures(self.size)))
+            self._network = dinov2.Dinov2(hub.folder(config.model), spec, self.size, floats, samples)
+        else:
+            self._network = Pretrained(config.model, floats).to(DEVICE)
+
+    @staticmethod
+    def batch_size() -> int:
+        return 64 if torch.cuda.is_available() else 8  # On a CPU, what stays in its cache.
+
+    @torch.inference_mode()
+    def embed(self, images: Sequence[Image.Image]) -> np.ndarray:
+        """Unit-length float32 features of RGB images, one row each."""
+        parts = [self._network(pixels)[:count].float().cpu() for pixels, count in self._batches(images)]
+        return functional.normalize(torch.cat(parts)).numpy()
+
+    @torch.no_grad()
+    def embed_with_cells(self, images: Sequence[Image.Image]) -> tuple[Tensor, Tensor]:
+        """The same features, and the next-to-last layer as (images, rows, columns, filters) unit vectors."""
+        parts = [
+            [part[:count].float().cpu() for part in self._network.with_cells(pixels)]
+            for pixels, count in self._batches(images)
+        ]
+        features, cells = (functional.normalize(torch.cat(part), dim=-1) for part in zip(*parts, strict=True))
+        return features, cells
+
+    def _batches(self, images: Sequence[Image.Image]) -> Iterator[tuple[Tensor, int]]:
+        size = self.batch_size()
+        for start in range(0, len(images), size):
+            batch = images[start : start + size]
+            # Every batch has the same shape, since kernels round differently for different shapes.
+            pixels = np.zeros((size, self.size, self.size, 3), np.uint8)
+            pixels[: len(batch)] = [np.asarray(squeezed(image, self.size)) for image in batch]
+            yield self._normalise(torch.from_numpy(pixels)), len(batch)

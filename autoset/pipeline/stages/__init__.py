@@ -1,0 +1,1 @@
+"""The steps of a build. Each is a function that runs as numbered tasks."""

@@ -1,0 +1,1 @@
+"""Labelling new photos with a trained run."""

@@ -1,1 +1,0 @@
-"""Drawn images and simulated clicks, for the demo."""

@@ -1,0 +1,1 @@
+"""Two-level attention (Xiao et al., 2015)."""

@@ -1,0 +1,1 @@
+"""A backbone trained from pixels on clicks alone."""

@@ -1,0 +1,1 @@
+"""The work folder, in which finished stages wait for later builds."""

@@ -1,0 +1,65 @@
+"""The label model, the click model and query formation, on arrays and without a build."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from autoset import ClassSpec
+from autoset.arrays.geometry import unit
+from autoset.arrays.matrices import one_hot, row_argmax
+from autoset.config.labels import LabelsConfig
+from autoset.labelling.noise import click_model, label_model
+from autoset.labelling.observations import FOLDS, Observations
+from autoset.labelling.queries import concepts, lexicon
+from autoset.labelling.queries.visual_stats import TermVisualStats
+
+
+def features(truth, random):
+    return unit(
+        random.standard_normal((truth.max() + 1, 32))[truth] + random.normal(0, 0.7, (len(truth), 32))
+    )
+
+
+def fitted(noise):
+    """The truth, and a model of clicks of which a share `noise` is for any other of four classes."""
+    random, truth = np.random.default_rng(0), np.arange(400) % 4
+    clicked = np.where(random.random(400) < noise, (truth + random.integers(1, 4, 400)) % 4, truth)
+    observed = Observations(
+        features=features(truth, random),
+        folds=random.integers(FOLDS, size=400),
+        evidence=one_hot(clicked, 4),
+        described=np.zeros(400, bool),
+        barred=sparse.csr_array((400, 4), dtype=np.float32),
+        marked=np.full(400, -1),
+    )
+    return truth, label_model.fit(observed, 4, LabelsConfig())
+
+
+@pytest.mark.parametrize("noise", [0, 0.2, 0.4])
+def test_the_label_model_corrects_wrong_clicks(noise):
+    truth, model = fitted(noise)
+    assert np.mean(row_argmax(model.posteriors) == truth) > 0.97
+    assert model.flows().diagonal().mean() == pytest.approx(1 - noise, abs=0.05)
+
+
+def test_the_click_model_trusts_noisy_clicks_less():
+    def odds(noise):
+        weights = click_model.Weights(*fitted(noise)[1].clicks.weights)
+        return weights.clicked + weights.per_share - weights.unclicked
+
+    assert odds(0) > odds(0.2) + 1 > odds(0.4) + 1.5
+
+
+def test_query_formation_gives_each_term_its_role():
+    random, truth = np.random.default_rng(0), np.arange(240) % 3
+    rows = [(n, ["dog", "puppy" if n % 2 else "dog", "car"][thing]) for n, thing in enumerate(truth)]
+    rows += [(n, "photo") for n in range(0, 240, 2)] + [(n, "road") for n in range(2, 240, 6)]
+    numbers, queries = zip(*rows, strict=True)
+    clicks = pa.table({"row": numbers, "query": queries, "clicks": [9] * 240 + [1] * (len(rows) - 240)})
+    known = lexicon.with_spellings([ClassSpec(name="dog")], sorted(set(queries)), {})
+    pixels, documents = features(truth // 2, random), known.vocabulary.documents(clicks, 240)
+    stats = TermVisualStats(pixels - pixels.mean(0), documents)
+    found = concepts.form(known.vocabulary, known.concepts, documents, stats, unit(documents.T @ pixels))
+    roles = dict(zip(known.vocabulary.terms, found.of_term.tolist(), strict=True))
+    assert roles == {"dog": 0, "puppy": 0, "car": 1, "road": concepts.DESCRIBES, "photo": concepts.VAGUE}
