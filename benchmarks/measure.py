@@ -64,7 +64,7 @@ class Score(NamedTuple):
         return f"{self.precision:.1f} / {self.recall:.1f} / {self.f1:.1f}"
 
 
-def predict(truth: pd.DataFrame, out: Path) -> Score:
+def score(truth: pd.DataFrame, out: Path) -> Score:
     """`truth` has `image_id`, `label` (empty for no listed class) and `original`."""
     kept, known = pd.read_parquet(out / "manifest.parquet"), truth.set_index("image_id")
     picture, is_right = kept.image_id.map(known.original), kept.image_id.map(known.label) == kept.label

@@ -21,6 +21,11 @@ def tiny_models(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_siglip(tmp_path_factory, tiny_models):
+    return worlds.write_siglip(tmp_path_factory.mktemp("siglip"), tiny_models["text_model"])
+
+
+@pytest.fixture(scope="session")
 def world(tmp_path_factory, tiny_models):
     """Shared, so not to be changed. `new_world` makes one that may be."""
     return worlds.write_world(tmp_path_factory.mktemp("world"), tiny_models)

@@ -33,7 +33,7 @@ def test_the_readmes_commands_run(tiny_models, tmp_path, monkeypatch):
     (world.images / "photo.jpg").replace(world.images / "0007.jpg")
     (world.images / "0007.png").unlink()
     monkeypatch.chdir(world.folder)
-    tiny = [part for key, value in tiny_models.items() for part in ("--set", f"{key}={value}")]
+    tiny = [part for key, value in tiny_models.items() if value for part in ("--set", f"{key}={value}")]
     for line in blocks(README, "sh")[-1].splitlines()[1:]:
         _, command, *rest = shlex.split(line)
         options = tiny if command in ("discover", "build", "train") else []

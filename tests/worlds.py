@@ -1,6 +1,7 @@
 """Small generated logs with known truth, and tiny models that tell their pictures apart by colour."""
 
 import colorsys
+import json
 import string
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,8 +49,40 @@ def write_models(folder):
         "backbone.model": str(folder / "vision"),
         "backbone.size": 56,
         "labels.first_look": 28,
+        "labels.second_opinion": None,
         "text_model": str(folder / "text"),
     }
+
+
+def write_siglip(folder, text_model):
+    import transformers as hf
+
+    tokenizer = hf.AutoTokenizer.from_pretrained(text_model)
+    small = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text, vision = small | {"vocab_size": len(tokenizer)}, small | {"image_size": 32}
+    hf.set_seed(0)
+    hf.SiglipModel(hf.SiglipConfig(text_config=text, vision_config=vision)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(
+        json.dumps({"image_mean": [0.5] * 3, "image_std": [0.5] * 3})
+    )
+    return str(folder)
+
+
+def teach_siglip(monkeypatch, model, hues):
+    """Make the random SigLIP know texts: one that has a word of `hues` means pictures of that hue."""
+    from autoset.models.backbones import siglip
+    from autoset.models.backbones.backbone import Backbone
+
+    backbone, random = Backbone(siglip.backbone(model)), np.random.default_rng(2)
+    looks = {
+        word: backbone.embed([picture(hue, random) for _ in range(8)]).mean(0) for word, hue in hues.items()
+    }
+
+    def embed_texts(texts, model):
+        return np.stack([next(look for word, look in looks.items() if word in text) for text in texts])
+
+    monkeypatch.setattr(siglip, "embed_names", embed_texts)
 
 
 def picture(hue, random, size=64):
@@ -91,7 +124,11 @@ class World:
 
     def command(self, out):
         """The arguments of the same build on the command line."""
-        sets = [part for key, value in self.settings.items() for part in ("--set", f"{key}={value}")]
+        sets = [
+            part
+            for key, value in self.settings.items()
+            for part in ("--set", f"{key}={'null' if value is None else value}")
+        ]
         files = "--images", self.images, "--classes", self.folder / "classes.txt", "--out", out
         return ["build", *map(str, (self.log, *files)), *sets]
 

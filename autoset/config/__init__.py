@@ -22,6 +22,8 @@ from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError, suggest
 from autoset.storage import yaml_file
 
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+
 
 class Config(Section):
     precision: float | None = Field(None, gt=0, lt=1)
@@ -38,8 +40,9 @@ class Config(Section):
     """Copy the kept images into the dataset. Otherwise the manifest only records where they are."""
     rare_below: int = Field(10, ge=0)
     """A term clicked for fewer images than this may be personal, and stays out of shareable files."""
-    text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """The sentence-transformers model that gives text its vectors."""
+    text_model: str = ENGLISH
+    """The sentence-transformers model that gives text its vectors.
+    If it is left as it is, a log in another language gets a multilingual one."""
     log: LogConfig = LogConfig()
     images: ImagesConfig = ImagesConfig()
     backbone: BackboneConfig = BackboneConfig()

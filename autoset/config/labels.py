@@ -6,6 +6,8 @@ from pydantic import Field
 
 from autoset.config.section import Section
 
+SIGLIP = "google/siglip2-base-patch16-224"
+
 
 class LabelsConfig(Section):
     rule: Literal["judge", "paper"] = "judge"
@@ -22,8 +24,12 @@ class LabelsConfig(Section):
     With null, every image gets one look at backbone.size."""
     doubt: float = Field(0.1, ge=0, le=0.5)
     """An image is doubtful if its confidence is further than this from both 0 and 1."""
-    second_opinion: str | None = None
-    """A SigLIP model that compares the images still in doubt with their classes' names."""
+    second_opinion: str | None = SIGLIP
+    """The SigLIP model to ask where clicks cannot settle a class. It is fetched only then. null is none."""
+    opinions: int = Field(1000, ge=1)
+    """The most images to show to that model. Their neighbours learn from its answers."""
+    ask_above: float = Field(0.06, ge=0)
+    """Ask it if the text seems to miss more than this many images of the classes for each one kept."""
     rounds: int = Field(2, ge=1, le=20)
     """How often the classes' looks are learned again from the labels so far."""
     neighbour_weight: float = Field(1.5, ge=0)

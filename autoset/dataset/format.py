@@ -44,6 +44,8 @@ class ClassRecord(ClassSpec):
     kept: int
     estimated_precision: float | None
     queries: list[str]
+    is_ambiguous: bool = False
+    """Its name is clicked for two unlike things, and nothing says which is meant."""
 
 
 class Counts(BaseModel):
@@ -53,6 +55,7 @@ class Counts(BaseModel):
     images: int
     embedded: int
     looked_again: int
+    second_opinions: int = 0
     learned_from: int
     marks: int
     marks_unmatched: int

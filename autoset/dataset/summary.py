@@ -64,7 +64,13 @@ class BuildResult:
             yield from _table(unreadable)
         if counts.marks_unmatched:
             yield f"Marks for images that are not in the log: {counts.marks_unmatched:,}."
-        for title, names in ("Thin classes", self.thin), ("Empty classes", self.empty):
+        ambiguous = [entry.name for entry in self.record.classes if entry.is_ambiguous]
+        concerns = {
+            "Clicked for two unlike things": ambiguous,
+            "Thin classes": self.thin,
+            "Empty classes": self.empty,
+        }
+        for title, names in concerns.items():
             if names:
                 yield f"{title}: {', '.join(names[:12])}" + (
                     f" and {len(names) - 12:,} more." if names[12:] else "."

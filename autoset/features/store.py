@@ -47,6 +47,15 @@ def variant(config: BackboneConfig) -> str:
     return f"{weights[:12]}-{config.size}-{choose_dtype(config) if config.dtype == 'auto' else config.dtype}"
 
 
+def as_held(config: BackboneConfig, work: str) -> BackboneConfig:
+    """With dtype=auto, features that `work` already holds are worth more than a faster number format."""
+    weights, _, fastest = variant(config).split("-")
+    held = {path.split("-")[-1] for path in storage.listing(f"{work}/features") if f"/{weights}-" in path}
+    if config.dtype != "auto" or not held or fastest in held:
+        return config
+    return config.model_copy(update={"dtype": min(held)})
+
+
 @lru_cache(4)
 def _weights(folder: Path, revision: str) -> list[str]:
     """The hub's name and commit, or a folder's content: its copy on a worker has other dates."""

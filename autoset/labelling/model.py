@@ -14,13 +14,13 @@ from autoset.inputs.classes import ClassSpec
 from autoset.labelling import paper
 from autoset.labelling.noise import label_model
 from autoset.labelling.noise.label_model import LabelModel
-from autoset.labelling.queries import concepts, lexicon
+from autoset.labelling.queries import concepts, lexicon, senses
 from autoset.labelling.queries.lexicon import ClickedImages, Lexicon
 from autoset.labelling.queries.visual_stats import TermVisualStats
 from autoset.labelling.queries.vocabulary import spelled
 from autoset.labelling.space import Space
 from autoset.models import bow
-from autoset.models.text import embed_texts
+from autoset.models.text import embed_texts, whole_words
 
 _MOST_MEANINGS = 5000
 
@@ -47,6 +47,7 @@ def fit(
     text_model: str,
     network: NetworkConfig,
     labels: LabelsConfig,
+    ask: senses.Ask,
 ) -> Model:
     """`named` is the lexicon that chose the sample."""
     mean = sample.features.mean(0)
@@ -54,10 +55,16 @@ def fit(
     whitening = geometry.whitening(centred.T @ centred, len(centred), 1.0)
     whitened = geometry.unit(centred @ whitening)
 
-    respelled = lexicon.confirmed_spellings(named.vocabulary, whitened, sample.clicks)
+    real = whole_words(list(named.vocabulary.respelled), text_model)
+    respelled = lexicon.confirmed_spellings(named.vocabulary, whitened, sample.clicks, real)
     words = [*(word for word in named.vocabulary.respelled if word not in respelled), *named.vocabulary.words]
     known = lexicon.with_spellings(specs, words, respelled, sample.clicks["query"].combine_chunks())
     documents = known.vocabulary.documents(sample.clicks, len(whitened))
+    if specs and labels.rule == "judge":
+        known = replace(known, senses=_senses(sample, specs, known, ask))
+        # In its other sense, a name must teach neither the network nor the class's synonyms.
+        names = known.concepts.members.T
+        documents = documents - documents * (known.other_sense(sample, documents) @ names).sign()
     stats = TermVisualStats(whitened, documents)
     meanings = _meanings(known.vocabulary.terms, stats.images, text_model)
     start = _starting_vectors(meanings, stats.images, network.size)
@@ -83,13 +90,25 @@ def fit(
 
     if not labels.form_queries:
         return judged(known.concepts)
-    found = concepts.form(known.vocabulary, known.concepts, documents, stats, space.among_terms(vectors))
+    queries = known.vocabulary.holds(sample.clicks["query"].combine_chunks())
+    found = concepts.form(
+        known.vocabulary, known.concepts, documents, queries, stats, space.among_terms(vectors)
+    )
     if not len(found.heads):
         raise UserError("Found no classes: under no term do enough images look alike.")
     model = judged(found)
     assert isinstance(model.rule, LabelModel)
     with_kinds = concepts.adopt_kinds(found, model.rule.flows(), stats)
     return model if len(with_kinds.heads) == len(found.heads) else judged(with_kinds)
+
+
+def _senses(
+    sample: ClickedImages, specs: Sequence[ClassSpec], known: Lexicon, ask: senses.Ask
+) -> senses.Senses:
+    count = len(sample.features)
+    found = senses.find(sample.features, known.clicked_class(sample.clicks, count), len(specs))
+    found = found.settled_by_marks(sample.features, sample.right, sample.wrong)
+    return found.settled_by_descriptions([spec.description for spec in specs], ask, count)
 
 
 def _meanings(terms: Sequence[str], images: np.ndarray, text_model: str) -> np.ndarray:

@@ -39,6 +39,8 @@ class Predictions(NamedTuple):
     """The likeliest listed class, or -1."""
     confidence: np.ndarray
     """The probability that `label` is right."""
+    among_classes: np.ndarray
+    """The same, given that the image is of some listed class."""
     similarity: np.ndarray
     """The cosine between the image and that class."""
     other: np.ndarray

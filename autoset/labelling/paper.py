@@ -32,5 +32,6 @@ class CosineRule:
         cosines = geometry.cosines(points, geometry.unit(self.names), clicked)
         cosines[clicked < 0] = -1
         best = np.arange(len(observed)), cosines.argmax(1)
+        confidence = cosines[best].clip(0, 1) * ~observed.described
         nothing = np.full(len(observed), -1)
-        return Predictions(clicked[best], cosines[best].clip(0, 1), cosines[best], nothing, nothing >= 0)
+        return Predictions(clicked[best], confidence, confidence, cosines[best], nothing, nothing >= 0)

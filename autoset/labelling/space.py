@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from autoset.arrays import geometry
 
@@ -24,6 +25,16 @@ class Space:
     def place(self, features: np.ndarray) -> np.ndarray:
         """Images as unit vectors, from their features."""
         return geometry.unit((features - self.mean) @ self.tower)
+
+    def meaning(self, documents: sparse.csr_array, terms: np.ndarray) -> np.ndarray:
+        """(images, terms): the cosine between what an image's text means and what each of `terms` means."""
+        known = np.flatnonzero(self.meanings.any(1))
+        vectors = self.meanings[known].astype(np.float32)
+        usual = np.average(vectors, axis=0, weights=self.images[known] + 1e-6)
+        return (
+            geometry.unit(documents[:, known] @ (vectors - usual))
+            @ geometry.unit(self.meanings[terms] - usual).T
+        )
 
     def among_terms(self, vectors: np.ndarray) -> np.ndarray:
         """Term vectors as unit vectors for word-to-word similarity."""

@@ -15,7 +15,7 @@ from autoset.inputs import classes as class_lists
 from autoset.inputs import marks as mark_files
 from autoset.inputs.classes import ClassSpec
 from autoset.pipeline.execution.runner import Runner, libraries
-from autoset.pipeline.recipe import Learned, Recipe
+from autoset.pipeline.recipe import Learned, Predicted, Recipe
 from autoset.pipeline.sources import Sources
 from autoset.pipeline.stages import emit, fit
 from autoset.pipeline.stages.decide import Decided
@@ -70,11 +70,12 @@ def build(
     recipe = Recipe(runner, Sources.plan(log, images, features, resolved), specs, given, resolved)
     with emit.claim(out, work):
         learned = recipe.learn()
-        scored, looked_again = recipe.predict(learned)
+        predicted = recipe.predict(learned)
         queries = fit.shareable_terms(learned.fitted, resolved.rare_below)
         names = [*number, *(terms[0] if terms else _HIDDEN for terms in queries[len(specs) :])]
-        decided, cut = recipe.cut(learned, recipe.consult(learned, scored), names)
+        decided, cut = recipe.cut(learned, predicted.scored, names)
         kept, confidence = np.array(decided.total.kept), np.array(decided.total.confidence)
+        senses = fit.lexicon(learned.fitted).senses
         counted = kept * recipe.can_estimate
         exported = int(kept.sum()) if resolved.export_images and recipe.sources.images else 0
         emit.emit_images(runner, out, decided, exported, resolved.images)
@@ -83,12 +84,12 @@ def build(
         record = BuildRecord(
             format=versions.current("dataset"),
             versions=libraries(),
-            config=resolved.model_dump(mode="json"),
+            config=resolved.model_dump(mode="json") | {"text_model": learned.text_model},
             work=work.removeprefix(f"{out}/"),
             stages={name: stage.folder.removeprefix(f"{work}/") for name, stage in stages.items()},
             shards=len(decided),
             feature_size=None if features else recipe.first_size,
-            counts=_counts(learned, looked_again, decided.total, len(given)),
+            counts=_counts(learned, predicted, decided.total, len(given)),
             cut=cut,
             estimated_precision=_mean(confidence.sum(), counted.sum()),
             classes=[
@@ -98,6 +99,7 @@ def build(
                     kept=kept[n],
                     estimated_precision=_mean(confidence[n], counted[n]),
                     queries=queries[n],
+                    is_ambiguous=bool(senses and n in senses.classes[senses.meant < 0]),
                 )
                 for n, spec in enumerate(specs)
             ],
@@ -113,7 +115,7 @@ def build(
     return result
 
 
-def _counts(learned: Learned, looked_again: int, decided: Decided, marks: int) -> Counts:
+def _counts(learned: Learned, predicted: Predicted, decided: Decided, marks: int) -> Counts:
     log, joined, embedded = learned.log.total, learned.source.joined.total, learned.source.embedded.total
     return Counts(
         rows=log.rows,
@@ -121,7 +123,8 @@ def _counts(learned: Learned, looked_again: int, decided: Decided, marks: int) -
         pairs=joined.pairs,
         images=sum(joined.sizes),
         embedded=embedded.images,
-        looked_again=looked_again,
+        looked_again=predicted.looked_again,
+        second_opinions=predicted.asked,
         learned_from=learned.fitted.total.images,
         marks=marks,
         marks_unmatched=marks - embedded.marks,

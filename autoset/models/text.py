@@ -1,12 +1,18 @@
 """Vectors for words and sentences, from sentence-transformers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from autoset.config import ENGLISH
 from autoset.models.backbones import hub
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_ENGLISH_SHARE = 0.4
+_WORD_STARTS = "", "▁", "Ġ"
+"""How WordPiece, SentencePiece and byte-pair tokens mark the start of a word."""
 
 
 def quiet_transformers() -> None:
@@ -29,3 +35,25 @@ def embed_texts(texts: Sequence[str], model: str) -> np.ndarray:
     return _encoder(model).encode(
         list(texts), batch_size=256, normalize_embeddings=True, show_progress_bar=False
     )
+
+
+def whole_words(words: Iterable[str], model: str) -> set[str]:
+    """Those of `words` that the model has a token of their own for, as it has for common real words."""
+    pieces = _pieces(model)
+    return {word for word in words if any(start + word in pieces for start in _WORD_STARTS)}
+
+
+@cache
+def _pieces(model: str) -> dict[str, int]:
+    return _encoder(model).tokenizer.get_vocab()
+
+
+def for_language(counts: Mapping[str, int]) -> str:
+    """The default model that suits a log with these counts of words.
+
+    Short ASCII words are left out, since every language has some that are also English.
+    """
+    words = {w: n for w, n in counts.items() if w.isalpha() and (len(w) > 3 or not w.isascii())}
+    english = sum(words[word] for word in whole_words(filter(str.isascii, words), ENGLISH))
+    is_foreign = english < _ENGLISH_SHARE * sum(words.values())
+    return MULTILINGUAL if is_foreign and hub.fetch(MULTILINGUAL, "the log is not in English") else ENGLISH

@@ -4,13 +4,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from autoset import storage
 from autoset.config import Config
 from autoset.config.backbone import BackboneConfig
+from autoset.config.labels import SIGLIP
 from autoset.errors import UserError
-from autoset.features import store
 from autoset.inputs.classes import ClassSpec
 from autoset.labelling.noise.thresholds import cut_for, doubt_for
 from autoset.models.backbones import hub, siglip
@@ -19,6 +18,7 @@ from autoset.pipeline.execution.runner import Runner, Shards
 from autoset.pipeline.sources import Sources
 from autoset.pipeline.stages import cap, decide, dedup, embed, fit, ingest, score, second_opinion, select
 from autoset.pipeline.stages.embedded_shards import EmbeddedShards, Marks
+from autoset.pipeline.stages.teacher import TeacherSettings
 from autoset.workdir.folder import prepare_work
 from autoset.workdir.stage import Stage
 
@@ -31,6 +31,15 @@ class Learned:
     sampled: Stage[embed.Count]
     fitted: Stage[fit.Fitted]
     marks: Marks
+    text_model: str
+
+
+@dataclass(frozen=True)
+class Predicted:
+    scored: Stage[score.Scored]
+    looked_again: int = 0
+    asked: int = 0
+    """Images shown to the vision-language model."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,8 @@ class Recipe:
     config: Config
 
     def __post_init__(self) -> None:
-        _ = self.second_opinion  # A wrong model is reported before the long stages, not after them.
+        if (teacher := self.config.labels.second_opinion) and teacher != SIGLIP:
+            siglip.backbone(teacher)  # A wrong model is reported before the long stages, not after them.
         if self.specs and self.config.precision and not self.can_estimate:
             raise UserError(
                 "The paper's rule, or a tower as backbone, cannot aim for a precision. Set min_confidence."
@@ -84,48 +94,45 @@ class Recipe:
         sought = [ClassSpec(name=under)] if under else self._named()
         log, joined = self.read()
         plan = select.SamplingPlan(
-            run.on_launcher(select.plan_sampling, joined, sought, labels.explore, labels.sample)
+            run.on_launcher(
+                select.plan_sampling, joined, sought, labels.explore, labels.sample, config.text_model
+            )
         )
         source, marks = self._embed(joined, plan, None)
         sampled = run.map(fit.sample, Shards(joined), source)
-        settings, revision = (config.text_model, config.network, labels), hub.revision(config.text_model)
-        fitted = run.on_launcher(fit.fit, sampled, plan, self._named(), marks, settings, revision)
+        text_model = plan.planned.total.text_model
+        settings, revision = (text_model, config.network, labels), hub.revision(text_model)
+        fitted = run.on_launcher(
+            fit.fit, sampled, plan, self._named(), marks, settings, revision, self._teacher()
+        )
         if self.specs and not self.sources.features and fit.finds_more(joined, source.embedded, fitted):
             source, marks = self._embed(joined, plan, fitted)
-        return Learned(log, plan, source, sampled, fitted, marks)
+        return Learned(log, plan, source, sampled, fitted, marks, text_model)
 
-    def predict(self, learned: Learned) -> tuple[Stage[score.Scored], int]:
-        """Score every picture, and the doubtful ones again at full size. Also returns how many those were."""
-        run, source, config = self.runner, learned.source, self.config
+    def predict(self, learned: Learned) -> Predicted:
+        """Score every picture, and again if a second look or a second opinion has anything to add."""
+        run, source, labels = self.runner, learned.source, self.config.labels
+        sampled, fitted, ruled, marks = learned.sampled, learned.fitted, learned.fitted, learned.marks
         pictures = Shards(source.joined, source.embedded.total.images - source.grouped.total.copies)
-        scored = run.map(score.score_images, pictures, source, learned.fitted, learned.fitted, learned.marks)
-        margin, doubtful = doubt_for(config.labels.doubt, scored.total.histogram)
-        has_more_to_see = not self.sources.features and self.first_size < config.backbone.size
-        if not (doubtful and has_more_to_see and config.labels.rule == "judge"):
-            return scored, 0
-        embedder = self._embedder(config.backbone)
-        full_size = run.map(
-            embed.embed_full_size, Shards(scored, doubtful), source.embedded, scored, margin, embedder
+        scored = run.map(score.score_images, pictures, source, fitted, ruled, None, marks)
+        if labels.rule == "paper":
+            return Predicted(scored)
+        margin, doubtful = doubt_for(labels.doubt, scored.total.histogram)
+        if doubtful and not self.sources.features and self.first_size < self.config.backbone.size:
+            embedder, shards = self._embedder(self.config.backbone), Shards(scored, doubtful)
+            full_size = run.map(embed.embed_full_size, shards, source.embedded, scored, margin, embedder)
+            source = replace(source, full_size=full_size)
+            sampled = run.map(fit.sample, Shards(scored), source)
+            ruled = run.on_launcher(fit.refit, sampled, fitted)
+        consulted = run.on_launcher(
+            second_opinion.fit_opinion, sampled, fitted, ruled, self._named(), marks, labels, self._teacher()
         )
-        source = replace(source, full_size=full_size)
-        refitted = run.on_launcher(fit.refit, run.map(fit.sample, Shards(scored), source), learned.fitted)
-        return run.map(
-            score.score_images, pictures, source, learned.fitted, refitted, learned.marks
-        ), full_size.total.images
-
-    def consult(self, learned: Learned, scored: Stage[score.Scored]) -> Stage[score.Scored]:
-        """The predictions after the second opinion, if one is asked for."""
-        margin, doubtful = doubt_for(self.config.labels.doubt, scored.total.histogram)
-        if not (self.second_opinion and doubtful):
-            return scored
-        run, embedder, names = self.runner, self._embedder(self.second_opinion), [s.name for s in self.specs]
-        named = run.on_launcher(second_opinion.read_names, names, embedder, learned.fitted)
-        embedded, shards = learned.source.embedded, Shards(scored, doubtful + named.total.images)
-        opinions = run.map(
-            second_opinion.score_second_opinion, shards, embedded, scored, named, margin, embedder
+        if source.full_size or consulted.total.is_needed:
+            opinion = consulted if consulted.total.is_needed else None
+            scored = run.map(score.score_images, pictures, source, fitted, ruled, opinion, marks)
+        return Predicted(
+            scored, source.full_size.total.images if source.full_size else 0, consulted.total.asked
         )
-        weighed = run.on_launcher(second_opinion.fit_second_opinion, opinions, len(names))
-        return run.map(second_opinion.apply_second_opinion, Shards(scored), scored, opinions, weighed)
 
     def cut(
         self, learned: Learned, scored: Stage[score.Scored], names: Sequence[str]
@@ -160,7 +167,7 @@ class Recipe:
 
     def _named(self) -> list[ClassSpec]:
         """The classes without what only later stages read, so that a new cap learns nothing again."""
-        return [spec.model_copy(update={"cap": None, "description": None}) for spec in self.specs]
+        return [spec.model_copy(update={"cap": None}) for spec in self.specs]
 
     @property
     def first_size(self) -> int:
@@ -172,14 +179,13 @@ class Recipe:
         by_tower = not self.sources.features and is_tower(self.config.backbone.model)
         return self.config.labels.rule == "judge" and not by_tower
 
-    @cached_property
-    def second_opinion(self) -> BackboneConfig | None:
-        labels = self.config.labels
-        if not (labels.second_opinion and labels.rule == "judge" and self.specs and self.sources.images):
+    def _teacher(self) -> TeacherSettings | None:
+        config = self.config
+        if not (config.labels.second_opinion and self.sources.images):
             return None
-        # int8 is for DINOv2 alone, and `auto` knows that.
-        dtype = "float32" if self.config.backbone.dtype == "int8" else self.config.backbone.dtype
-        return siglip.backbone(labels.second_opinion).model_copy(update={"dtype": dtype})
+        return TeacherSettings(
+            config.labels.second_opinion, config.backbone.dtype, self.runner.work, config.images
+        )
 
     def _embedder(self, backbone: BackboneConfig) -> embed.Embedder:
-        return embed.Embedder(self.runner.work, backbone, self.config.images, store.variant(backbone))
+        return embed.Embedder.of(self.runner.work, backbone, self.config.images)

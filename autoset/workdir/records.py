@@ -43,7 +43,7 @@ def load[Record](path: str, kind: type[Record]) -> Record:
         return _load(path, storage.info(path).mtime_ns, cast(Hashable, kind))
 
 
-@lru_cache(4)
+@lru_cache(6)
 def _load(path: str, version: int | None, kind: Any) -> Any:
     tree, *arrays = np.load(io.BytesIO(storage.read_bytes(path))).values()
 

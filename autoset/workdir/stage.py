@@ -106,6 +106,8 @@ class Stage[Total: Receipt]:
 
 def _add(values: list[Any]) -> object:
     match values[0]:
+        case str():
+            return values[0]
         case tuple():
             return tuple(chain.from_iterable(values))
         case dict():

@@ -23,7 +23,7 @@ from autoset.features import store
 from autoset.pipeline.execution.engine import Engine
 from autoset.pipeline.execution.runner import Runner
 from autoset.pipeline.stages import ingest
-from autoset.pipeline.stages.embed import Look
+from autoset.pipeline.stages.embed import Embedder
 
 CONFIG = Path(__file__).parents[2] / "configs/dataflow.yaml"
 DRY_RUN = [
@@ -88,8 +88,8 @@ def test_dataflow_accepts_the_job_of_every_stage(small, unbroken, out, tmp_path,
     small.build(out, {"cap": 5, "labels.doubt": 0})
     small.build(out, features=tmp_path / "features.parquet")
     expected = (
-        "read_log list_images read_features join embed find_copies pool_clicks sample filter_images "
-        "look_again offer trim decide clear export"
+        "read_log list_images read_features join embed find_copies pool_clicks sample score_images "
+        "embed_full_size group_by_class apply_cap decide clear export"
     )
     assert accepted >= set(expected.split())
 
@@ -146,7 +146,7 @@ def test_a_worker_that_would_make_other_features_says_so(small, out):
     backbone = BackboneConfig(model=small.settings["backbone.model"])
     elsewhere = store.variant(backbone).rpartition("-")[0] + "-another"
     with pytest.raises(UserError, match=r"Set backbone\.dtype"):
-        Look(str(out), backbone, ImagesConfig(), elsewhere).at(None, None)
+        Embedder(str(out), backbone, ImagesConfig(), elsewhere).embed(None, None)
 
 
 def test_the_dataflow_config_needs_nothing_of_the_launchers_processor(small, monkeypatch):

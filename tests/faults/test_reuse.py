@@ -35,7 +35,7 @@ def test_a_new_cut_or_class_list_embeds_nothing_twice_and_leaves_nothing_stale(s
     assert {path.name for path in out.glob("images/*/*")} == {"mint", "cherry"}
     outputs.assert_whole(out, small)
     assert set(embedded.values()) == {1}
-    assert stages(out / "work").count("learn") == 1
+    assert stages(out / "work").count("fit") == 1
     assert len(BuiltDataset(out).clicks(0)) and BuiltDataset(out).space
 
     small.build(out, {"export_images": False}, classes=["mint", "cherry"])

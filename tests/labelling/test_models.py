@@ -54,12 +54,15 @@ def test_the_click_model_trusts_noisy_clicks_less():
 def test_query_formation_gives_each_term_its_role():
     random, truth = np.random.default_rng(0), np.arange(240) % 3
     rows = [(n, ["dog", "puppy" if n % 2 else "dog", "car"][thing]) for n, thing in enumerate(truth)]
-    rows += [(n, "photo") for n in range(0, 240, 2)] + [(n, "road") for n in range(2, 240, 6)]
+    rows += [(n, "photo") for n in range(0, 240, 2)] + [(n, "dog grass") for n in range(0, 240, 9)]
     numbers, queries = zip(*rows, strict=True)
     clicks = pa.table({"row": numbers, "query": queries, "clicks": [9] * 240 + [1] * (len(rows) - 240)})
-    known = lexicon.with_spellings([ClassSpec(name="dog")], sorted(set(queries)), {})
+    known = lexicon.with_spellings([ClassSpec(name="dog")], sorted(set(" ".join(queries).split())), {})
     pixels, documents = features(truth // 2, random), known.vocabulary.documents(clicks, 240)
     stats = TermVisualStats(pixels - pixels.mean(0), documents)
-    found = concepts.form(known.vocabulary, known.concepts, documents, stats, unit(documents.T @ pixels))
+    held = known.vocabulary.holds(pa.array(queries))
+    found = concepts.form(
+        known.vocabulary, known.concepts, documents, held, stats, unit(documents.T @ pixels)
+    )
     roles = dict(zip(known.vocabulary.terms, found.of_term.tolist(), strict=True))
-    assert roles == {"dog": 0, "puppy": 0, "car": 1, "road": concepts.DESCRIBES, "photo": concepts.VAGUE}
+    assert roles == {"dog": 0, "puppy": 0, "car": 1, "grass": concepts.DESCRIBES, "photo": concepts.VAGUE}

@@ -1,84 +1,77 @@
-"""The second opinion, from a tiny random SigLIP."""
+"""The second opinion, from a tiny random SigLIP that has been told what each name looks like."""
 
 import numpy as np
 import pandas as pd
 import pytest
-import transformers as hf
 import worlds
-from scipy import special
 
 import autoset
-from autoset.labelling.noise import opinion
-from autoset.models.backbones import siglip
-from autoset.models.backbones.backbone import Backbone
+from autoset import ClassSpec
+
+HUES = {name: number / len(worlds.NAMES) for number, name in enumerate(worlds.NAMES)}
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory, tiny_models):
-    folder = tmp_path_factory.mktemp("siglip")
-    tokenizer = hf.AutoTokenizer.from_pretrained(tiny_models["text_model"])
-    small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-    text, vision = small | {"vocab_size": len(tokenizer)}, small | {"image_size": 32}
-    hf.set_seed(0)
-    hf.SiglipModel(hf.SiglipConfig(text_config=text, vision_config=vision)).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
+@pytest.fixture
+def teacher(tiny_siglip, monkeypatch):
+    worlds.teach_siglip(monkeypatch, tiny_siglip, HUES)
+    return {"labels.second_opinion": tiny_siglip, "export_images": False}
 
 
-def confidences(world, out, model, **changes):
-    result = world.build(out, {"labels.second_opinion": model, "export_images": False}, **changes)
-    rows = autoset.BuiltDataset(result.out).decisions(0).to_pandas().set_index("image_id")
-    return rows.assign(right=rows.label == pd.Series(world.truth).reindex(rows.index))
-
-
-def test_it_sharpens_the_classes_that_it_knows_and_leaves_a_misleading_name_alone(
-    world, model, tmp_path, monkeypatch
-):
-    backbone, random = Backbone(siglip.backbone(model)), np.random.default_rng(2)
-    hues = np.array([0, 1, 2, 5]) / len(worlds.NAMES)  # It takes "plum" for mint.
-    looks = [backbone.embed([worlds.picture(hue, random) for _ in range(8)]).mean(0) for hue in hues]
-    monkeypatch.setattr(siglip, "embed_names", lambda names, model: np.stack(looks))
-    # The pictures are clear, but the judge gets blurred features.
+@pytest.fixture
+def unnamed(new_world, tmp_path):
+    """Half of the texts give only a brand. The given features are blurred, but the pictures are clear."""
+    world, random = new_world(each=0), np.random.default_rng(0)
+    for number, thing in enumerate([*HUES] * 40):
+        world.truth[name := f"img{number}"] = thing
+        brand = f"brand{number % 6 // 2}"
+        world.add(name, worlds.picture(HUES[thing], random), (f"{brand} {thing * (number % 12 < 6)}", 1))
     things = pd.get_dummies(pd.Series(world.truth)).to_numpy() @ random.standard_normal((6, 32))
-    blurred = things + 2 * random.standard_normal(things.shape)
-    pd.DataFrame({"image_id": list(world.truth), "embedding": list(blurred)}).to_parquet(
-        tmp_path / "f.parquet"
+    blurred = things + 1.7 * random.standard_normal(things.shape)
+    features = pd.DataFrame({"image_id": list(world.truth), "embedding": list(blurred)})
+    features.to_parquet(tmp_path / "features.parquet")
+    return world, {"features": tmp_path / "features.parquet", "work": tmp_path / "work"}
+
+
+def test_it_settles_what_the_text_does_not_name_on_a_bounded_number_of_images(unnamed, teacher, tmp_path):
+    world, inputs = unnamed
+    world.build(tmp_path / "alone", **inputs)
+    result = world.build(
+        tmp_path / "taught", teacher | {"labels.opinions": 120, "labels.ask_above": 0.02}, **inputs
     )
-    before = confidences(world, tmp_path, None, features=tmp_path / "f.parquet")
-    after = confidences(world, tmp_path, model, features=tmp_path / "f.parquet")
-    change, plum = after.confidence - before.confidence, before.label == "plum"
-    assert after.label.equals(before.label) and not change[plum].any()
-    assert change[before.right].sum() > 0.5 and change[~before.right].sum() < -0.5
+    assert 0 < result.run["counts"]["second_opinions"] <= 120
+    assert sum(world.score(tmp_path / "taught")) > sum(world.score(tmp_path / "alone")) + 0.03
 
 
-def test_a_model_that_knows_nothing_does_no_harm(world, built, model, tmp_path, monkeypatch):
+def test_without_the_model_a_build_goes_on_and_says_so(unnamed, tmp_path, monkeypatch, capsys):
+    def offline(model):
+        raise autoset.UserError("No network.")
+
+    world, inputs = unnamed
+    found = autoset.models.backbones.hub.folder
     monkeypatch.setattr(
-        "autoset.pipeline.stages.ingest.count_shards", lambda chunks: 32
-    )  # Some have no doubt.
-    confidences(world, tmp_path, model)
-    assert world.score(tmp_path) == pytest.approx(world.score(built), abs=0.02)
+        "autoset.models.backbones.hub.folder", lambda m: (offline if "google" in m else found)(m)
+    )
+    settings = {"labels.second_opinion": autoset.Config().labels.second_opinion, "labels.ask_above": 0.02}
+    assert world.build(tmp_path / "out", settings, **inputs).kept > 80
+    assert "Going on without it" in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_log_that_needs_none_pays_nothing(world, teacher, tmp_path):
+    assert "second_opinions" not in world.build(tmp_path / "out", teacher).run["counts"]
+
+
+def test_a_description_outranks_most_clicks(new_world, teacher, tmp_path):
+    world = new_world(each=20, noise=0)
+    for image, thing in world.truth.items():
+        if thing == "plum" or (thing == "cherry" and image < "img060"):
+            world.add(image, None, ("sweetie", 20))
+    classes = [ClassSpec(name="sweetie", description="a kind of cherry"), "blueberry"]
+    kept = pd.read_parquet(world.build(tmp_path / "out", teacher, classes=classes).out + "/manifest.parquet")
+    shown = kept.image_id[kept.label == "sweetie"].map(world.truth)
+    assert set(shown) == {"cherry"} and len(shown) >= 10
 
 
 def test_another_kind_of_model_is_refused_before_any_work(world, tiny_models, tmp_path):
     with pytest.raises(autoset.UserError, match="must be a SigLIP model"):
-        confidences(world, tmp_path / "out", tiny_models["backbone.model"])
+        world.build(tmp_path / "out", {"labels.second_opinion": tiny_models["backbone.model"]})
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize(("telling", "gain"), [(0, 0), (-2, 0), (2, 0.03)])
-def test_an_opinion_counts_for_as_much_as_it_tells(telling, gain):
-    random = np.random.default_rng(0)
-    confidence = special.expit(random.normal(0, 2, 5000))
-    right = random.random(5000) < confidence
-    cosines = telling * right + random.standard_normal(5000)
-    revised = opinion.revised(confidence, cosines, opinion.fit(cosines, confidence))
-    assert np.mean((confidence - right) ** 2 - (revised - right) ** 2) >= gain - 1e-3
-
-
-def test_an_opinion_that_only_repeats_the_judge_does_little_harm():
-    random = np.random.default_rng(0)
-    odds = random.normal(0, 2, 5000)
-    confidence, cosines = special.expit(odds), odds + random.normal(0, 2, 5000)
-    right = random.random(5000) < confidence
-    revised = opinion.revised(confidence, cosines, opinion.fit(cosines, confidence))
-    assert np.mean((revised - right) ** 2) < 1.1 * np.mean((confidence - right) ** 2)

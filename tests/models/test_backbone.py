@@ -8,7 +8,8 @@ import worlds
 
 from autoset import UserError
 from autoset.config.backbone import BackboneConfig
-from autoset.models.backbones.backbone import Backbone, choose_dtype
+from autoset.models.backbones import siglip
+from autoset.models.backbones.backbone import Backbone, choose_dtype, squeezed
 
 
 @pytest.fixture(scope="module")
@@ -21,13 +22,29 @@ def backbone(model, dtype="float32"):
     return Backbone(BackboneConfig(model=str(model), size=42, dtype=dtype))
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.01), ("auto", 0.02)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.01), ("int8", 0.02)])
 def test_features_are_those_of_transformers(tiny_models, pictures, dtype, tolerance):
     pixels = (np.stack(pictures) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     reference = transformers.AutoModel.from_pretrained(tiny_models["backbone.model"])
     expected = reference(torch.tensor(pixels).float().permute(0, 3, 1, 2)).pooler_output.detach()
-    found = torch.from_numpy(backbone(tiny_models["backbone.model"], dtype).embed(pictures))
+    model = backbone(tiny_models["backbone.model"], dtype)
+    if model.dtype != dtype:
+        pytest.skip("int8 needs an x86 processor and no GPU")
+    found = torch.from_numpy(model.embed(pictures))
     assert torch.cosine_similarity(found, expected).min() > 1 - tolerance
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("auto", 0.02)])
+def test_siglip_is_that_of_transformers(tiny_siglip, pictures, dtype, tolerance):
+    reference, texts = transformers.AutoModel.from_pretrained(tiny_siglip), ["a red car", "fox"]
+    pixels = (
+        torch.tensor(np.stack([squeezed(p, 32) for p in pictures]) / 127.5 - 1).float().permute(0, 3, 1, 2)
+    )
+    ids = transformers.AutoTokenizer.from_pretrained(tiny_siglip)(texts, padding="max_length", max_length=64)
+    expected = reference(pixel_values=pixels, input_ids=torch.tensor(ids["input_ids"]))
+    model = Backbone(siglip.backbone(tiny_siglip).model_copy(update={"dtype": dtype}))
+    assert (model.embed(pictures) * expected.image_embeds.detach().numpy()).sum(1).min() > 1 - tolerance
+    assert np.allclose(siglip.embed_texts(texts, tiny_siglip), expected.text_embeds.detach(), atol=1e-5)
 
 
 def test_features_do_not_depend_on_batch_mates(tiny_models, pictures):
@@ -37,7 +54,7 @@ def test_features_do_not_depend_on_batch_mates(tiny_models, pictures):
 
 @pytest.mark.parametrize(
     ("capabilities", "dtype"),
-    [({"avx2": True}, "float32"), ({"avx512_bf16": True}, "bfloat16"), ({"avx_vnni": True}, "int8")],
+    [({"neon": True}, "float32"), ({"avx2": True}, "int8"), ({"avx2": True, "avx512_bf16": True}, "int8")],
 )
 def test_the_number_format_follows_the_processor(tiny_models, monkeypatch, capabilities, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)

@@ -15,6 +15,7 @@ from PIL import Image
 from pyarrow import fs
 
 from autoset import BuiltDataset, storage
+from autoset.dataset.format import BuildRecord, ClassRecord
 from autoset.dataset.summary import BuildResult
 from autoset.inputs.marks import Mark
 from autoset.report import page
@@ -154,14 +155,16 @@ def test_confusions_and_concerns():
     frame = pd.DataFrame(rows, columns=["reason", "origin", "label", "clicked", "other"])
     frame["confidence"] = np.where(frame.reason == "rival", 0, 0.9)
     sizes = {"cat": (20, 0.99), "dog": (100, 0.99), "owl": (3, 0.8), "emu": (0, None)}
-    classes = [{"name": name, "kept": n, "estimated_precision": p} for name, (n, p) in sizes.items()]
-    run = {"classes": classes, "counts": {"kept": 123, "dropped": {}}, "estimated_precision": 0.98}
+    classes = [
+        ClassRecord.model_construct(name=c, kept=n, estimated_precision=p) for c, (n, p) in sizes.items()
+    ]
+    run = BuildRecord.model_construct(classes=classes, estimated_precision=0.98)
     tallies = Tallies()
     for part in frame[:4], frame[4:]:
         tallies.add(with_subjects(pa.Table.from_pandas(part), list(sizes)), list(sizes))
     assert tallies.pairs() == [(("cat", "dog"), 8)]
     assert tallies.rivals["owl"] == {"hawk": 30}
-    assert tallies.concerns(BuildResult.of("out", run)) == {
+    assert tallies.concerns(BuildResult("out", run)) == {
         "owl": ["Only 3 kept", "Estimated precision is 80%", "30 dropped against 3 kept"],
         "emu": ["No images found: try adding synonyms"],
         "cat": ["Often confused with dog"],

@@ -45,6 +45,9 @@ _USUAL = torch.tensor(Weights(1.0, 0.5, 2.0, rival=0.0, unclicked=0.0, nameless=
 _PULL = 0.3
 """Weight of the squared distance from `_USUAL`, where a small log's weights therefore stay."""
 _IMPOSSIBLE = -50
+ODD, BENEFIT = 0.05, 4.0
+"""A few right images of any class look odd. Where no larger a share of a log disagrees with its clicks,
+looking odd is therefore little evidence, and a clicked class gets up to this benefit of the doubt."""
 _MOST_IMAGES = 30_000
 
 
@@ -56,12 +59,14 @@ class ClickModel:
     """Of an average image."""
     totals: np.ndarray
     """(C + 1,): P(z) by clicks alone, with junk last."""
+    benefit: float = 0.0
+    """Log-odds added to each listed class that the image was clicked under."""
 
     def posteriors(self, observed: Observations, scores: VisualScores, classes: int) -> np.ndarray:
         """(N, K): P(z | x, c). What a row lacks of 1 is the probability of junk."""
         likelihood = _Likelihood(observed, scores, classes, self.typicality)
         joint = likelihood.joint(Weights(*torch.tensor(self.weights)), torch.tensor(self.totals))
-        return joint.softmax(1)[:, :-1].numpy()
+        return (joint + self.benefit * likelihood.named).softmax(1)[:, :-1].numpy()
 
 
 class _Likelihood:
@@ -73,6 +78,7 @@ class _Likelihood:
         share = gather(shares(observed.evidence), concepts)
         self.signs = tensor(np.stack([weight > 0, np.log(weight + 1e-9), share, concepts >= classes], -1))
         self.clicked = torch.from_numpy(weight > 0)
+        self.named = pad(self.clicked & torch.from_numpy(concepts < classes), (0, 1))
         self.visual, self.mistakes = tensor(scores.log_probs), tensor(scores.mistakes)
         self.typicality = tensor(scores.typicality - typicality)[:, None]
         self.states = pad(torch.from_numpy(concepts), (0, 1), value=-1)
@@ -98,7 +104,8 @@ class _Likelihood:
         mistakes = habit * self.mistakes + (1 - habit) * usual[:, :-1] / (1 - totals[-1])
         clicks = torch.logaddexp(named, pad(unnamed + mistakes.log(), (0, 1), value=_IMPOSSIBLE))
         typical = self.typicality + w.typical
-        return torch.cat([self.visual + logsigmoid(typical), logsigmoid(-typical)], 1) + clicks - usual.log()
+        visual = torch.cat([self.visual + logsigmoid(typical), logsigmoid(-typical)], 1) - usual.log()
+        return visual + clicks
 
 
 def fit(observed: Observations, scores: VisualScores, prior: np.ndarray, classes: int) -> ClickModel:
@@ -119,4 +126,9 @@ def fit(observed: Observations, scores: VisualScores, prior: np.ndarray, classes
 
     best = optimize.minimize(loss, _USUAL.numpy(), jac=True, method="L-BFGS-B", options={"maxiter": 40}).x
     weights = torch.tensor(best, dtype=torch.float32)
-    return ClickModel(weights.numpy(), typicality, likelihood.totals(Weights(*weights), base).numpy())
+    totals, named = likelihood.totals(Weights(*weights), base), likelihood.named
+    agreeing = (likelihood.joint(Weights(*weights), totals).softmax(1) * named).sum() / named.any(
+        1
+    ).sum().clamp(1)
+    benefit = BENEFIT * (ODD / max(1 - float(agreeing), ODD)) ** 3
+    return ClickModel(weights.numpy(), typicality, totals.numpy(), benefit)

@@ -48,8 +48,8 @@ class LabelModel:
         return VisualScores(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
 
     def _probabilities(self, observed: Observations, scores: VisualScores, clicks: ClickModel) -> np.ndarray:
-        possible = (gather(observed.barred, scores.concepts) == 0) & ~observed.described[:, None]
-        return clicks.posteriors(observed, scores, self.classes) * possible
+        allowed = gather(observed.barred, scores.concepts) == 0
+        return clicks.posteriors(observed, scores, self.classes) * allowed
 
     def em_step(self) -> LabelModel:
         """Label the sample with what is learned so far, and return the model that those labels teach."""
@@ -58,7 +58,7 @@ class LabelModel:
             self.sample, scores, np.mean([s.prior for s in self._scorers], 0), self.classes
         )
         likely = self._probabilities(self.sample, scores, clicks)
-        likely[(likely < 0.01) | (self.sample.marked >= 0)[:, None]] = 0
+        likely[(likely < 0.01) | ((self.sample.marked >= 0) | self.sample.described)[:, None]] = 0
         width = self.posteriors.shape[1]
         posteriors = scatter(likely, scores.concepts, width) + one_hot(self.sample.marked, width)
         return replace(self, posteriors=posteriors, clicks=clicks)
@@ -73,6 +73,8 @@ class LabelModel:
         likely, concepts = self._probabilities(observed, scores, self.clicks), scores.concepts
         listed = (concepts >= 0) & (concepts < self.classes)
         best = np.where(listed, likely, -1).argmax(1)
+        among_classes = likely[rows, best] / np.maximum((likely * listed).sum(1), 1e-30)
+        likely[observed.described] = 0
         probability = np.where(listed[rows, best], likely[rows, best], 0)
         junk = 1 - likely.sum(1)
         likely[rows, best] *= ~listed[rows, best]
@@ -80,11 +82,16 @@ class LabelModel:
         second = np.where(shows_both, 1 - best, likely.argmax(1))
         return Predictions(
             label=np.where(listed[rows, best], concepts[rows, best], -1),
-            confidence=special.expit(INDEPENDENCE * special.logit(probability.clip(0, 1))),
+            confidence=_tempered(probability),
+            among_classes=_tempered(among_classes),
             similarity=scores.cosines[rows, best],
             other=np.where(shows_both | (likely[rows, second] > junk), concepts[rows, second], -1),
             shows_both=shows_both,
         )
+
+
+def _tempered(probability: np.ndarray) -> np.ndarray:
+    return special.expit(INDEPENDENCE * special.logit(probability.clip(0, 1)))
 
 
 def fit(sample: Observations, classes: int, config: LabelsConfig) -> LabelModel:

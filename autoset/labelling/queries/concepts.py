@@ -21,6 +21,7 @@ VAGUE, DESCRIBES = -1, -2
 
 MAX_RIVALS = 3000
 _SAME, _SAME_IF_CLICKED_TOGETHER, _UNLIKE = 0.9, 0.75, 0.3
+_BESIDE = 1 / 3
 _NEIGHBOURS = 16
 _FEW = 20
 """With fewer images, a term may be visual without our being able to tell."""
@@ -60,11 +61,13 @@ def form(
     vocabulary: Vocabulary,
     listed: Concepts,
     documents: sparse.csr_array,
+    queries: sparse.csr_array,
     stats: TermVisualStats,
     vectors: np.ndarray,
 ) -> Concepts:
     """Sort the terms that the class list leaves open. `vectors` are the network's, of unit length.
 
+    `documents` has the terms of each image, and `queries` those of each of its queries.
     The network proposes a term's neighbours, and the images under the two terms confirm or refuse.
     """
     of_term, classes = listed.of_term.copy(), listed.classes
@@ -84,10 +87,13 @@ def form(
         near = targets[geometry.nearest(index, vectors[terms], _NEIGHBOURS)[1]]
         return zip(terms.tolist(), near, strict=True)
 
+    # A name takes the place of other names in a query, whereas a place or a brand stands beside them.
+    beside = queries.T @ (queries @ (given | (inside >= 0)) > 0) > _BESIDE * queries.sum(axis=0)
+    visual_name = visual & ~given & ~(beside & (inside < 0))
     leads = _led(documents, telling) >= np.maximum(0.08 * stats.images, 2)
-    for term, near in with_neighbours(visual & leads & ~given):
+    for term, near in with_neighbours(visual_name & leads):
         if inside[term] >= 0 and not _is_namesake(
-            term, heads[inside[term]], vocabulary, of_term, classes, stats
+            term, inside[term], heads[:classes], vocabulary, of_term, classes, stats
         ):
             continue
         concept = _same_as(term, of_term[near], heads, classes, stats, _SAME_IF_CLICKED_TOGETHER)
@@ -98,7 +104,7 @@ def form(
     # A rarer name seldom leads, since the usual one is clicked beside it. Without that, it stands alone.
     nameless = documents[documents @ ((of_term >= 0) | (inside >= 0)) == 0]
     stands_alone = 2 * _led(nameless, visual) >= nameless.count_nonzero(axis=0)
-    for term, near in with_neighbours(stands_alone & (of_term == DESCRIBES) & (inside < 0)):
+    for term, near in with_neighbours(visual_name & stands_alone & (of_term == DESCRIBES) & (inside < 0)):
         concept = _same_as(term, of_term[near], heads, classes, stats, _SAME)
         of_term[term] = DESCRIBES if concept is None else concept
     return Concepts(np.where((of_term < 0) & (inside >= 0), inside, of_term), np.array(heads, int), classes)
@@ -123,11 +129,21 @@ def _class_inside(vocabulary: Vocabulary, of_term: np.ndarray) -> np.ndarray:
 
 
 def _is_namesake(
-    phrase: int, name: int, vocabulary: Vocabulary, of_term: np.ndarray, classes: int, stats: TermVisualStats
+    phrase: int,
+    own: int,
+    names: list[int],
+    vocabulary: Vocabulary,
+    of_term: np.ndarray,
+    classes: int,
+    stats: TermVisualStats,
 ) -> bool:
     """True of "jaguar car", which also names a rival, and of "hot dog", which looks like no dog."""
+    if stats.images[names[own]] < min(stats.images[phrase] / 4, _FEW):
+        return False  # The name hardly occurs alone, so the class is what its phrases show.
     parts = [vocabulary.number[word] for word in vocabulary.terms[phrase].split()]
-    unlike = stats.is_visual[name] and stats.among(np.array([phrase]), np.array([name]))[0] < _UNLIKE
+    likeness = stats.among(np.full(len(names), phrase), np.array(names))
+    is_nearest = likeness.argmax() == own and likeness[own] > _UNLIKE / 3
+    unlike = stats.is_visual[names[own]] and likeness[own] < _UNLIKE and not is_nearest
     return bool(unlike or (of_term[parts] >= classes).any())
 
 

@@ -1,6 +1,6 @@
 """A vocabulary together with what its terms mean."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,10 @@ from autoset.inputs.queries import normalise
 from autoset.labelling.observations import Observations
 from autoset.labelling.queries import spelling
 from autoset.labelling.queries.concepts import DESCRIBES, Concepts
+from autoset.labelling.queries.senses import Senses
 from autoset.labelling.queries.visual_stats import TermVisualStats
 from autoset.labelling.queries.vocabulary import Vocabulary, as_terms, spelled, split
+from autoset.labelling.space import Space
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Lexicon:
     concepts: Concepts
     excluded: sparse.csr_array
     """Terms by classes: 1 where the class list says that the term rules the class out."""
+    senses: Senses | None = None
 
     def name(self, concept: int) -> str:
         return spelled(self.vocabulary.terms[self.concepts.heads[concept]])
@@ -47,10 +50,20 @@ class Lexicon:
             self.vocabulary.documents(clicks, count) @ self.concepts.members[:, : self.concepts.classes]
         )
 
+    def other_sense(self, images: ClickedImages, documents: sparse.csr_array) -> sparse.csr_array:
+        """(images, classes): above 0 where a name was clicked in a sense that the user does not mean."""
+        named = documents @ self.concepts.members[:, : self.concepts.classes]
+        return named * (self.senses.unmeant(images.features, named.shape[1]) if self.senses else 0)
+
+    def meaning(self, images: ClickedImages, space: Space) -> np.ndarray:
+        """(images, classes): how near each image's text is to each class's name, by what the words mean."""
+        documents = self.vocabulary.documents(images.clicks, len(images.features))
+        return space.meaning(documents, self.concepts.heads[: self.concepts.classes])
+
     def observe(self, images: ClickedImages) -> Observations:
         documents = self.vocabulary.documents(images.clicks, len(images.features))
         evidence = documents @ self.concepts.members
-        barred = (documents @ self.excluded + images.wrong).sign()
+        barred = (documents @ self.excluded + images.wrong + self.other_sense(images, documents)).sign()
         barred.resize(evidence.shape)
         evidence = evidence - evidence * barred
         evidence = evidence.maximum(one_hot(images.right, evidence.shape[1]))
@@ -73,7 +86,8 @@ def count_words(queries: pa.Array) -> dict[str, int]:
 
 def from_names(specs: Sequence[ClassSpec], counts: Mapping[str, int]) -> Lexicon:
     """What can be known before looking at any image: the names, their plurals and their likely typos."""
-    named = {word for spec in specs for term in _names(spec) + _terms(spec.exclude) for word in term.split()}
+    terms = (term for spec in specs for term in _names(spec, counts) + _terms(spec.exclude))
+    named = {word for term in terms for word in term.split()}
     return with_spellings(specs, list(counts), spelling.respellings(counts, named))
 
 
@@ -84,7 +98,8 @@ def with_spellings(
     queries: pa.Array | None = None,
 ) -> Lexicon:
     """The lexicon of the class list. With `queries`, it also knows the phrases in them."""
-    names, exclusions = [_names(spec) for spec in specs], [_terms(spec.exclude) for spec in specs]
+    typed = {*words, *respelled}
+    names, exclusions = [_names(spec, typed) for spec in specs], [_terms(spec.exclude) for spec in specs]
     common = [word for word in words if word not in respelled][: spelling.MAX_WORDS]
     phrases = [term for terms in names + exclusions for term in terms]
     vocabulary = Vocabulary.of([*common, *respelled.values()], respelled, phrases)
@@ -100,8 +115,13 @@ def with_spellings(
     )
 
 
-def confirmed_spellings(vocabulary: Vocabulary, whitened: np.ndarray, clicks: pa.Table) -> dict[str, str]:
-    """The respellings that the images do not contradict: "hourse" is "horse", but "house" is not."""
+def confirmed_spellings(
+    vocabulary: Vocabulary, whitened: np.ndarray, clicks: pa.Table, real: Container[str]
+) -> dict[str, str]:
+    """The respellings that the images do not contradict: "hourse" is "horse", but "house" is not.
+
+    A word that is `real` is a typo only if the images say so: one "cable" is no "table".
+    """
     pairs = vocabulary.respelled
     plain = Vocabulary.of([*vocabulary.words, *pairs], {}, [])
     stats = TermVisualStats(whitened, plain.documents(clicks, len(whitened)))
@@ -111,6 +131,10 @@ def confirmed_spellings(vocabulary: Vocabulary, whitened: np.ndarray, clicks: pa
     # Nor is a word that shows something, such as "tree", a typo of one that does not, such as "free".
     common = np.minimum(stats.images[typed], stats.images[meant]) >= 10
     refuted |= common & stats.is_visual[typed] & (stats.among(meant, typed) < 0.3)
+    doubted = np.array(
+        [word in real and pairs[word] not in spelling.other_numbers(word) for word in pairs], bool
+    )
+    refuted |= doubted & ~(can_tell & (stats.among(typed, meant) > 0.6))
     return {word: pairs[word] for word, wrong in zip(pairs, refuted, strict=True) if not wrong}
 
 
@@ -118,5 +142,6 @@ def _terms(phrases: Sequence[str]) -> list[str]:
     return [term for term in as_terms(normalise(pa.array(phrases, pa.string()))) if term]
 
 
-def _names(spec: ClassSpec) -> list[str]:
-    return _terms([spec.name, *spec.synonyms])
+def _names(spec: ClassSpec, typed: Container[str]) -> list[str]:
+    given = _terms([spec.name, *spec.synonyms])
+    return given + [form for term in given for form in spelling.other_spacings(term, typed)]

@@ -96,18 +96,23 @@ class Vocabulary:
             first += len(runs)
         return tokens
 
+    def holds(self, queries: pa.Array) -> sparse.csr_array:
+        """Queries by terms, 1 where a query has a term."""
+        terms, owners = self.tokens(queries)
+        known, shape = terms != _UNKNOWN, (len(queries), len(self.terms))
+        return sparse.csr_array((known[known], (owners[known], terms[known])), shape).astype(np.float32)
+
     def documents(self, clicks: pa.Table, count: int) -> sparse.csr_array:
         """A row of term weights for each of `count` images. `clicks` has `row`, `query` and `clicks`.
 
         A query weighs log(1 + clicks): ten queries say more than one that is clicked ten times.
         """
         queries = pc.dictionary_encode(clicks["query"].combine_chunks())
-        terms, owners = self.tokens(queries.dictionary)
-        known, size = terms != _UNKNOWN, len(queries.dictionary)
-        holds = sparse.csr_array((known[known], (owners[known], terms[known])), (size, len(self.terms)))
         weights = np.log1p(clicks["clicks"].to_numpy()).astype(np.float32)
         cells = clicks["row"].to_numpy(), queries.indices.to_numpy()
-        documents = sparse.csr_array((weights, cells), (count, size)) @ holds.astype(np.float32)
+        documents = sparse.csr_array((weights, cells), (count, len(queries.dictionary))) @ self.holds(
+            queries.dictionary
+        )
         documents.eliminate_zeros()
         documents.sort_indices()
         return documents

@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from autoset.config.backbone import BackboneConfig
-from autoset.errors import UserError
-from autoset.models.backbones import dinov2, hub, int8
+from autoset.models.backbones import dinov2, hub, int8, siglip
 from autoset.models.backbones.pretrained import Pretrained
 
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
@@ -26,21 +25,24 @@ def _fastest_float() -> str:
     return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
 
 
-def _has_fast_path(model: str) -> bool:
-    whole = (hub.folder(model) / "model.safetensors").exists()
-    return whole and dinov2.supports(hub.settings(model, "config.json")) and not torch.cuda.is_available()
+def _fast_path(model: str) -> type[dinov2.Dinov2 | siglip.SiglipVision] | None:
+    """The forward pass of our own that suits `model`, if any does."""
+    if torch.cuda.is_available() or not (hub.folder(model) / "model.safetensors").exists():
+        return None
+    spec = hub.settings(model, "config.json")
+    return dinov2.Dinov2 if dinov2.supports(spec) else siglip.SiglipVision if siglip.supports(spec) else None
 
 
 def choose_dtype(config: BackboneConfig) -> str:
-    """The number format that `config` means on this machine."""
-    cpu = torch.cpu.get_capabilities()
-    # Without VNNI, int8 sums overflow.
-    int8_works = _has_fast_path(config.model) and (cpu.get("avx512_vnni") or cpu.get("avx_vnni"))
-    if config.dtype == "int8" and not int8_works:
-        raise UserError("int8 needs DINOv2 and a CPU with VNNI instructions. Set backbone.dtype=auto.")
-    if config.dtype != "auto":
+    """The number format that `config` means on this machine.
+
+    int8 only approximates the floats, so they stand in for it where it cannot run.
+    """
+    if config.dtype not in ("auto", "int8"):
         return config.dtype
-    return "int8" if int8_works else _fastest_float()
+    return (
+        "int8" if _fast_path(config.model) and torch.cpu.get_capabilities().get("avx2") else _fastest_float()
+    )
 
 
 def is_tower(model: str) -> bool:
@@ -70,12 +72,12 @@ class Backbone:
         self.size, self.dtype = size_of(config), choose_dtype(config)
         self._normalise = normaliser(hub.settings(config.model, "preprocessor_config.json"))
         floats = getattr(torch, _fastest_float() if self.dtype == "int8" else self.dtype)
-        self._network: dinov2.Dinov2 | Pretrained
-        if _has_fast_path(config.model):
+        self._network: dinov2.Dinov2 | siglip.SiglipVision | Pretrained
+        if network := _fast_path(config.model):
             samples = None
             if self.dtype == "int8":
                 samples = self._normalise(torch.from_numpy(int8.scale_pictures(self.size)))
-            self._network = dinov2.Dinov2(hub.folder(config.model), spec, self.size, floats, samples)
+            self._network = network(hub.weights(config.model), spec, self.size, floats, samples)
         else:
             self._network = Pretrained(config.model, floats).to(DEVICE)
 

@@ -1,15 +1,21 @@
 """Where pretrained weights come from."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from huggingface_hub import get_cached_repo_tree, snapshot_download
 from huggingface_hub.errors import CachedRepoTreeNotFoundError, LocalEntryNotFoundError
+from safetensors import safe_open
 
+from autoset import progress
 from autoset.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensors"]
 
@@ -32,6 +38,16 @@ def folder(model: str) -> Path:
         ) from error
 
 
+def fetch(model: str, reason: str) -> bool:
+    """Get a model that only some builds need, and say why. Returns whether it could be had."""
+    progress.console.print(f"Using {model}, since {reason}. It is downloaded if this is the first time.")
+    try:
+        return bool(folder(model))
+    except UserError as error:
+        progress.console.print(f"{error} Going on without it.")
+        return False
+
+
 def revision(model: str) -> str:
     """Text that changes when the weights do: the hub's commit, or a local folder's sizes and dates."""
     path = folder(model)
@@ -44,3 +60,9 @@ def settings(model: str, name: str) -> dict[str, Any]:
     """One of the model's JSON files, or nothing if it has none by that name."""
     path = folder(model) / name
     return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def weights(model: str) -> Callable[[str], Tensor]:
+    """Reads the model's tensors one at a time, as float32."""
+    file = safe_open(folder(model) / "model.safetensors", "pt")
+    return lambda name: file.get_tensor(name).float()

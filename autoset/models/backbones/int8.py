@@ -7,9 +7,19 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFilter
 from torch import Tensor
+from torch.nn import functional
+
+type Affine = tuple[Tensor, Tensor]
+"""A weight and a bias."""
 
 HEADROOM = 1.5
 """Photos reach further than the pictures that set the scales."""
+_LARGEST_WEIGHT = 63
+"""Without VNNI, x86 adds two products in 16 bits, and 2 × 255 × 63 is the most that fits."""
+_OUTLIERS = 32
+"""Hidden channels that stay in floats. A few reach hundreds of times further than the rest."""
+_GELU_FLOOR = 0.17
+"""GELU never falls further below zero."""
 
 
 class Linear:
@@ -17,40 +27,56 @@ class Linear:
 
     def __init__(self, weight: Tensor, bias: Tensor, step: float = 1.0, zero: int = 128) -> None:
         self.step, self.zero, self.bias = step, zero, bias
-        scales = weight.abs().amax(1).clamp_min(1e-12) / 127
+        scales = weight.abs().amax(1).clamp_min(1e-12) / _LARGEST_WEIGHT
         rounded = (weight / scales[:, None]).round().to(torch.int8)
         self.weight = torch.ops.onednn.qlinear_prepack(rounded, None), scales, torch.zeros(len(bias)).long()
 
     def __call__(self, x: Tensor, dtype: torch.dtype) -> Tensor:
         return self._run(x, 1.0, 0, dtype, "none", [], "")
 
-    def gelu_into(self, x: Tensor, following: Linear) -> Tensor:
+    def gelu_into(self, x: Tensor, following: Linear, approximate: str) -> Tensor:
         """The layer, GELU, and the rounding for the `following` layer, in one kernel."""
-        return self._run(x, following.step, following.zero, None, "gelu", [], "none")
+        return self._run(x, following.step, following.zero, None, "gelu", [], approximate)
 
     def _run(self, x: Tensor, *output: object) -> Tensor:
         return torch.ops.onednn.qlinear_pointwise(x, self.step, self.zero, *self.weight, self.bias, *output)
 
 
-def after_norm(
-    norm: tuple[Tensor, Tensor], weight: Tensor, bias: Tensor, seen: Tensor
-) -> tuple[tuple[Tensor, Tensor], Linear]:
-    """Rewrite a layer norm to give values from 0 to 255, and the layer after it to take them.
+class Mlp:
+    """down(gelu(up(x))), for an `x` from `after_norm`. `seen` holds outputs of the GELU."""
+
+    def __init__(self, up: Affine, down: Affine, seen: Tensor, approximate: str) -> None:
+        peaks, self.approximate = seen.flatten(0, -2).amax(0).float(), approximate
+        outliers, rest = peaks.argsort(descending=True).tensor_split([min(_OUTLIERS, len(peaks) // 2)])
+        step = (float(peaks[rest].max()) * HEADROOM + _GELU_FLOOR) / 254
+        self.up = Linear(up[0][rest], up[1][rest])
+        self.down = Linear(down[0][:, rest], down[1], step, int(_GELU_FLOOR / step) + 1)
+        self.outliers_up = Linear(up[0][outliers], up[1][outliers])
+        self.outliers_down = down[0][:, outliers].T.contiguous()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        steps = to_bytes(x).flatten(0, 1)
+        bulk = self.down(self.up.gelu_into(steps, self.down, self.approximate), x.dtype)
+        outliers = functional.gelu(self.outliers_up(steps, x.dtype), approximate=self.approximate)
+        return bulk.addmm_(outliers, self.outliers_down.to(x.dtype)).view_as(x)
+
+
+def to_bytes(x: Tensor) -> Tensor:
+    """It overwrites `x`. The cast rounds down, which `after_norm` has allowed for."""
+    return x.clamp_(0, 255).to(torch.uint8)
+
+
+def after_norm(norm: Affine, layer: Affine, seen: Tensor) -> tuple[Affine, Affine]:
+    """Rewrite a layer norm to give values from 0 to 255, and the `layer` after it to take them.
 
     A few channels are far larger than the rest. Each channel's range is therefore shared evenly between
-    its input and its weights (SmoothQuant). `seen` holds outputs of the norm, one per row.
+    its input and its weights (SmoothQuant). `seen` holds outputs of the norm.
     """
-    low, high = seen.aminmax(dim=0)
+    (weight, bias), (low, high) = layer, seen.flatten(0, -2).float().aminmax(dim=0)
     middle, reach = (low + high) / 2, (high - low) / 2 + 1e-4
     balance = (reach / (weight.abs().amax(0) + 1e-6)).sqrt()
     step = balance * (reach / balance).max() * HEADROOM / 127
-    return (norm[0] / step, (norm[1] - middle) / step + 128), Linear(weight * step, bias + weight @ middle)
-
-
-def after_gelu(weight: Tensor, bias: Tensor, seen: Tensor) -> Linear:
-    lowest = 0.17  # GELU never falls further below zero.
-    step = (float(seen.max()) * HEADROOM + lowest) / 254
-    return Linear(weight, bias, step, int(lowest / step) + 1)
+    return (norm[0] / step, (norm[1] - middle) / step + 128.5), (weight * step, bias + weight @ middle)
 
 
 def scale_pictures(size: int) -> np.ndarray:

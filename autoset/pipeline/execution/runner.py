@@ -74,7 +74,8 @@ class Runner:
         task = Task(self._folder(step, [named], arguments), 0)
         if not _is_done(task):
             self.end_dry_run(f"the next stage, {step.__name__}, is not a job")
-            with self._watch(step, None, "steps"), cores.one_thread_each():
+            with self._watch(step, None, "steps") as job, cores.one_thread_each():
+                task = Task(task.folder, 0, _watchers[job] or task.advance)
                 storage.write_json(task.path("receipt.json"), step(task, *arguments, **named).model_dump())
         return Stage.finished(task.folder, 1, step.__annotations__["return"])
 

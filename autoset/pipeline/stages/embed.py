@@ -51,6 +51,11 @@ class Embedder:
     variant: str
     """Changes with the weights, which the config does not."""
 
+    @classmethod
+    def of(cls, work: str, backbone: BackboneConfig, limits: ImagesConfig) -> Embedder:
+        backbone = store.as_held(backbone, work)
+        return cls(work, backbone, limits, store.variant(backbone))
+
     def embed(self, task: Task, located: pa.Table) -> pa.Table:
         """`located`, downloaded if need be, with the columns of `store.EMBEDDED`."""
         if (own := store.variant(self.backbone)) != self.variant:

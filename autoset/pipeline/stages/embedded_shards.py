@@ -10,6 +10,7 @@ from scipy import sparse
 
 from autoset.arrays import columns, geometry
 from autoset.arrays.hashing import hash_uniform
+from autoset.inputs import images
 from autoset.labelling.observations import FOLDS
 from autoset.labelling.queries.lexicon import ClickedImages
 from autoset.pipeline.stages.dedup import COPIES, Grouped
@@ -36,7 +37,8 @@ class EmbeddedShards:
 
     def read(self, shard: int, only_sample: bool = False) -> tuple[pa.Table, pa.Table]:
         """The pictures, and their pooled clicks, whose `row` counts within the first table."""
-        table = self.embedded.read(shard, "embedded", ["image_id", "row", "sampled", "features"])
+        names = ["image_id", "row", "sampled", "features", *(images.LOCATION.names if only_sample else ())]
+        table = self.embedded.read(shard, "embedded", names)
         is_copy = pc.is_in(table["image_id"], self.grouped.received(shard, COPIES)["image_id"])
         table = table.filter(pc.and_not(table["features"].is_valid(), is_copy))
         own, pooled = self.joined.read(shard, "clicks"), self.pooled.received(shard, CLICKS)
@@ -67,6 +69,12 @@ def _strongest(clicks: pa.Table) -> pa.Table:
     clicks = clicks.sort_by([("row", "ascending"), ("clicks", "descending"), ("query", "ascending")])
     rows = clicks["row"].to_numpy()
     return clicks.filter(np.arange(len(rows)) - np.searchsorted(rows, rows) < _MOST_QUERIES)
+
+
+def part(table: pa.Table, clicks: pa.Table, rows: np.ndarray) -> tuple[pa.Table, pa.Table]:
+    """Some `rows` of the pictures, with their clicks."""
+    places = columns.rows_of(clicks["row"], pa.array(rows, clicks["row"].type))
+    return table.take(rows), columns.with_columns(clicks, row=places).filter(places >= 0)
 
 
 def shift(table: pa.Table) -> np.ndarray:

@@ -16,11 +16,13 @@ from autoset.labelling import model
 from autoset.labelling.noise.label_model import LabelModel
 from autoset.labelling.paper import CosineRule
 from autoset.labelling.queries.lexicon import Lexicon
+from autoset.labelling.space import Space
 from autoset.pipeline.stages import embedded_shards
 from autoset.pipeline.stages.embed import Count, Embedded
 from autoset.pipeline.stages.embedded_shards import EmbeddedShards, Marks
 from autoset.pipeline.stages.ingest import Joined
 from autoset.pipeline.stages.select import SamplingPlan, surveyed_shards
+from autoset.pipeline.stages.teacher import Teacher, TeacherSettings
 from autoset.workdir import records
 from autoset.workdir.stage import Stage, Task
 
@@ -39,8 +41,16 @@ def lexicon(fitted: Stage[Fitted]) -> Lexicon:
     return records.load(fitted.path(0, "lexicon.npz"), Lexicon)
 
 
+def space(fitted: Stage[Fitted]) -> Space:
+    return records.load(fitted.path(0, "space.npz"), Space)
+
+
+def rule(fitted: Stage[Fitted]) -> Rule:
+    return records.load(fitted.path(0, "rule.npz"), Rule)
+
+
 def label_model(fitted: Stage[Fitted]) -> LabelModel:
-    found = records.load(fitted.path(0, "rule.npz"), Rule).model
+    found = rule(fitted).model
     assert isinstance(found, LabelModel)
     return found
 
@@ -68,20 +78,21 @@ def fit(
     marks: Marks,
     settings: tuple[str, NetworkConfig, LabelsConfig],
     text_revision: str,
+    asking: TeacherSettings | None,
 ) -> Fitted:
     """`text_revision` is only there to name the stage's folder."""
     if sampled.total.images < 2:
         raise UserError("Fewer than two distinct images are left to learn from. Check the class names.")
     table, clicks = gather(sampled)
-    fitted = model.fit(
-        embedded_shards.batch(table, clicks, marks, len(specs)), specs, plan.names(), *settings
-    )
+    teacher = Teacher(asking, task, table, "a described class is clicked for two unlike things")
+    batch = embedded_shards.batch(table, clicks, marks, len(specs))
+    fitted = model.fit(batch, specs, plan.names(), *settings, teacher.cosines)
     records.save(task.path("lexicon.npz"), fitted.lexicon)
     records.save(task.path("space.npz"), fitted.space)
     records.save(task.path("rule.npz"), Rule(fitted.rule))
     task.write("sample", table.select(["image_id"]))
     task.write("terms", fitted.terms())
-    return Fitted(images=len(table))
+    return Fitted(images=len(table), volatile=teacher.is_missing)
 
 
 def refit(task: Task, sampled: Stage[Count], learned: Stage[Fitted]) -> Fitted:

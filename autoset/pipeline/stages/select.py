@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from autoset.arrays.hashing import Column, hash_uniform
+from autoset.config import ENGLISH
 from autoset.inputs.classes import ClassSpec
 from autoset.labelling.queries import lexicon
 from autoset.labelling.queries.lexicon import Lexicon
+from autoset.models import text
 from autoset.pipeline.stages.ingest import Joined
 from autoset.workdir import records
 from autoset.workdir.stage import Receipt, Stage, Task
@@ -27,6 +29,7 @@ class Rates(Receipt, frozen=True):
     """The share to embed of the images that no class name was clicked for."""
     sample: list[float]
     """The share to learn from of each class's images, and last of those others."""
+    text_model: str
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,17 @@ def surveyed_shards(joined: Stage[Joined]) -> Iterator[tuple[int, pa.Table]]:
 
 
 def plan_sampling(
-    task: Task, joined: Stage[Joined], specs: Sequence[ClassSpec], explore: float, sample: int
+    task: Task,
+    joined: Stage[Joined],
+    specs: Sequence[ClassSpec],
+    explore: float,
+    sample: int,
+    text_model: str,
 ) -> Rates:
     """Spell out the class names, and set the rates at which images are explored and sampled."""
     shards, sizes = dict(surveyed_shards(joined)), joined.total.sizes
     queries = pa.concat_tables(shards.values())["query"].combine_chunks()
-    names = lexicon.from_names(specs, lexicon.count_words(queries))
+    names = lexicon.from_names(specs, words := lexicon.count_words(queries))
     records.save(task.path("names.npz"), names)
     labels = np.concatenate([names.clicked_class(clicks, sizes[shard]) for shard, clicks in shards.items()])
     counts = (
@@ -78,7 +86,12 @@ def plan_sampling(
         *np.minimum(per_class / np.maximum(named, 1), 1).tolist(),
         sampled_others / others if others else 1,
     ]
-    return Rates(images=int(named.sum() + explored), explore=explored / others if others else 1, sample=rates)
+    return Rates(
+        images=int(named.sum() + explored),
+        explore=explored / others if others else 1,
+        sample=rates,
+        text_model=text.for_language(words) if text_model == ENGLISH else text_model,
+    )
 
 
 def _level(counts: np.ndarray, budget: float) -> float:
