@@ -1,8 +1,13 @@
 """What a build left in its folder."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
+
+
+def work(out):
+    return Path(f"{out}.work")
 
 
 def manifest(out):
@@ -17,12 +22,16 @@ def labels(out):
     return manifest(out)[["label", "split", "confidence"]].to_dict("index")
 
 
+def copy(out, to):
+    """The dataset and its work folder."""
+    shutil.copytree(work(out), work(to))
+    return shutil.copytree(out, to)
+
+
 def files(out):
     """The content of every file that would be shared, by path."""
     paths = {path.relative_to(out).as_posix(): path for path in Path(out).rglob("*") if path.is_file()}
-    return {
-        name: path.read_bytes() for name, path in paths.items() if not name.startswith(("work/", ".autoset/"))
-    }
+    return {name: path.read_bytes() for name, path in paths.items() if not name.startswith(".autoset/")}
 
 
 def assert_whole(out, world, others=()):

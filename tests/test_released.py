@@ -78,6 +78,7 @@ def test_a_rebuild_keeps_the_marks_and_embeds_nothing_again(root, monkeypatch):
     )
     rebuild(root, marks=root / "marks.csv")
     after = outputs.manifest(root / "dataset")
+    assert not (root / "dataset/work").exists()  # It holds raw queries, so it has moved out.
     assert 28 not in sizes and after.origin["img000"] == "marked" and "img001" not in after.index
     assert np.mean(after[["label", "split"]].reindex(before.index) == before[["label", "split"]]) > 0.9
 

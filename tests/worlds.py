@@ -75,9 +75,9 @@ def teach_siglip(monkeypatch, model, hues):
     from autoset.models.backbones.backbone import Backbone
 
     backbone, random = Backbone(siglip.backbone(model)), np.random.default_rng(2)
-    looks = {
-        word: backbone.embed([picture(hue, random) for _ in range(8)]).mean(0) for word, hue in hues.items()
-    }
+    examples = backbone.embed([picture(hue, random) for hue in hues.values() for _ in range(16)])
+    vectors = np.linalg.pinv(examples, rcond=0.01) @ np.eye(len(hues)).repeat(16, 0)
+    looks = dict(zip(hues, vectors.T, strict=True))
 
     def embed_texts(texts, model):
         return np.stack([next(look for word, look in looks.items() if word in text) for text in texts])

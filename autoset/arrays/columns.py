@@ -1,7 +1,5 @@
 """Moving between Arrow's columns and NumPy's arrays."""
 
-from collections import Counter
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -47,4 +45,6 @@ def with_columns(table: pa.Table, **columns: object) -> pa.Table:
 
 
 def tally(column: Column) -> dict[str, int]:
-    return dict(sorted(Counter(column.drop_null().to_pylist()).items()))
+    return dict(
+        sorted((row["values"], row["counts"]) for row in pc.value_counts(column.drop_null()).to_pylist())
+    )

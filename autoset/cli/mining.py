@@ -8,7 +8,12 @@ from autoset.cli.options import Assignments, ConfigFile, Dataset, parse
 
 app = typer.Typer()
 
-Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Click logs: files, folders or globs.")]
+Logs = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="LOG...", help="Click logs, or a folder with a subfolder of images for each query."
+    ),
+]
 Images = Annotated[
     str | None,
     typer.Option(metavar="SOURCE", help="A folder, tar or zip, glob of shards, base64 TSV or catalogue."),
@@ -24,8 +29,8 @@ Work = Annotated[str | None, typer.Option(metavar="DIR", help="Where finished wo
 def build(
     context: typer.Context,
     log: Logs,
-    classes: Annotated[str, typer.Option(metavar="FILE", help="One name per line, or YAML.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="The dataset's folder.")],
+    classes: Annotated[str | None, typer.Option(metavar="FILE", help="One name per line, or YAML.")] = None,
     images: Images = None,
     features: Features = None,
     marks: Annotated[

@@ -15,6 +15,18 @@ class LogConfig(Section):
     """The column of click counts, likewise."""
     location_column: str | None = None
     """The column of image paths or URLs, likewise."""
+    user_column: str | None = None
+    """The column that tells people apart, likewise. `none` ignores any."""
+    event_column: str | None = None
+    """The column that tells clicks from impressions, likewise."""
+    position_column: str | None = None
+    """The column of an image's place among the results, likewise."""
+    impressions_column: str | None = None
+    """The column that counts how often an image was shown, likewise."""
+    click_events: tuple[str, ...] = ()
+    """The values of the event column that are clicks. By default, the usual ones, such as `click`."""
+    impression_events: tuple[str, ...] = ()
+    """The same for impressions. Rows of any other kind are counted and left out."""
     events: bool = False
     """Count every row as one click, whatever columns it has."""
     header: bool | None = None
@@ -30,6 +42,11 @@ class LogConfig(Section):
     @classmethod
     def _spell_tab(cls, value: object) -> object:
         return "\t" if value in ("tab", r"\t") else value
+
+    @field_validator("click_events", "impression_events", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return str(value).split(",") if isinstance(value, str | int) else value
 
     @field_validator("encoding")
     @classmethod

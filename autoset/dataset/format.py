@@ -51,6 +51,8 @@ class ClassRecord(ClassSpec):
 class Counts(BaseModel):
     rows: int
     unreadable_rows: dict[str, int]
+    other_events: dict[str, int] = {}
+    """Rows that are neither clicks nor impressions."""
     pairs: int
     images: int
     embedded: int
@@ -79,6 +81,16 @@ class BuildRecord(BaseModel):
     counts: Counts
     cut: float
     estimated_precision: float | None
+    estimated_precision_at_best: float | None = None
+    """The other end of the range, of which `estimated_precision` is the cautious one."""
     classes: list[ClassRecord]
     rivals: list[list[str]]
     seconds: dict[str, float] = {}
+
+    @property
+    def precision_range(self) -> str:
+        """As it is shown to people."""
+        low, high = self.estimated_precision, self.estimated_precision_at_best
+        return (
+            "" if low is None else f"{low:.0%} to {high:.0%}" if high and high > low + 0.01 else f"{low:.1%}"
+        )

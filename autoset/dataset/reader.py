@@ -21,6 +21,7 @@ from autoset.labelling.queries.lexicon import Lexicon
 from autoset.labelling.space import Space
 from autoset.storage import versions
 from autoset.workdir import records
+from autoset.workdir.folder import beside
 from autoset.workdir.stage import Task
 
 
@@ -40,7 +41,15 @@ class BuiltDataset:
         self.record = BuildRecord.model_validate(self.run, extra="ignore")
         self.config = BuildSettings.model_validate(self.record.config, extra="ignore")
         self.classes, work = self.record.classes, self.record.work
-        self.work = posixpath.join(self.folder, work) if storage.is_local(work) else work
+        named = (
+            posixpath.dirname(self.folder) + work[2:]
+            if work.startswith("../")
+            else posixpath.join(self.folder, work)
+        )
+        # The folder may have been renamed or moved along with the dataset.
+        places = beside(self.folder), named if storage.is_local(work) else work
+        stage = self.record.stages["decisions"]
+        self.work = places[0] if storage.exists(f"{places[0]}/{stage}") else places[1]
 
     def manifest(self, names: list[str] | None = None) -> pa.Table:
         return storage.read_table(f"{self.folder}/manifest.parquet", names)

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from autoset.dataset.format import BuildRecord
@@ -35,7 +36,7 @@ class BuildResult:
 
     @property
     def estimated_precision(self) -> float | None:
-        """The share of labels expected to be right. None without any, by the paper's rule, or on a tower."""
+        """A cautious estimate of the share of right labels. None without any, or by the paper's rule."""
         return self.record.estimated_precision
 
     @property
@@ -59,9 +60,12 @@ class BuildResult:
             yield f"Dropped {sum(self.dropped.values()):,}."
             yield from _table(self.dropped)
         if unreadable := counts.unreadable_rows:
-            where = f"{self.record.work}/{self.record.stages['log']}"
+            where = f"{self.record.stages['log']}, in the work folder"
             yield f"Skipped {sum(unreadable.values()):,} unreadable log rows, which are kept in {where}."
             yield from _table(unreadable)
+        if others := counts.other_events:
+            yield f"Left out {sum(others.values()):,} events that are neither clicks nor impressions."
+            yield from _table(dict(islice(others.items(), 6)))
         if counts.marks_unmatched:
             yield f"Marks for images that are not in the log: {counts.marks_unmatched:,}."
         ambiguous = [entry.name for entry in self.record.classes if entry.is_ambiguous]
@@ -76,7 +80,7 @@ class BuildResult:
                     f" and {len(names) - 12:,} more." if names[12:] else "."
                 )
         if self.estimated_precision is not None:
-            yield f"Estimated precision: {self.estimated_precision:.1%}."
+            yield f"Estimated precision: {self.record.precision_range}."
         yield f"The dataset is in {self.out}."
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from autoset.config import ConfigSource, Settings, load
 from autoset.drawing.run import KIND, DrawingRun, standard
 from autoset.errors import UserError
+from autoset.inputs.tables import frames
 from autoset.models.seeding import seeded_device
 from autoset.models.zsl.image_gan import ImageGan
 from autoset.storage import AnyPath
@@ -17,6 +18,7 @@ from autoset.zsl import encoding
 from autoset.zsl.built import Mined
 
 
+@frames.accepted
 def draw_train(
     dataset: AnyPath,
     out: AnyPath,

@@ -9,8 +9,10 @@ from autoset.errors import UserError
 from autoset.evaluation import audit, mined, outside, transfer
 from autoset.evaluation import truth as truths
 from autoset.evaluation.result import OWN, Evaluation
+from autoset.inputs.tables import frames
 
 
+@frames.accepted
 def evaluate(
     dataset: storage.AnyPath,
     *,

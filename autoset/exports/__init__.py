@@ -10,6 +10,7 @@ from autoset.config import ConfigSource, Settings, load
 from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError, suggest
 from autoset.exports import destination, imagefolder, parquet, webdataset, xlsa17
+from autoset.inputs.tables import frames
 
 FORMATS: dict[str, Callable[[BuiltDataset, Path], dict[str, int]]] = {
     "imagefolder": imagefolder.write,
@@ -31,6 +32,7 @@ class Exported:
         return "\n".join([*lines, f"The export is in {self.out}."])
 
 
+@frames.accepted
 def export(
     dataset: storage.AnyPath,
     format: str,

@@ -57,7 +57,7 @@ def text(run: BuildRecord, patterns: Mapping[str, str]) -> str:
         "tags": ["autoset"],
         "configs": [{"config_name": "default", "data_files": files}],
     }
-    counts, precision = run.counts, _percent(run.estimated_precision)
+    counts, precision = run.counts, run.precision_range
     return _TEXT.format(
         header=yaml.safe_dump(header, sort_keys=False),
         kept=counts.kept,

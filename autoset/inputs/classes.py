@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import starmap
 from typing import Any
 
+import pandas as pd
 import yaml
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, field_validator
 
@@ -51,7 +52,8 @@ def read(source: storage.AnyPath | Iterable[str | ClassSpec]) -> list[ClassSpec]
         where = storage.absolute(source)
         entries = _from_yaml(where) if _is_yaml(where) else _from_text(text.whole(where))
     else:
-        where, entries = "the class list", iter(source)
+        is_table = isinstance(source, pd.DataFrame)
+        where, entries = "the class list", _from_frame(source) if is_table else iter(source)
     specs = list(dict.fromkeys(_spec(entry, where) for entry in entries))
     if not specs:
         raise UserError(f"There are no classes in {where}. List one name on each line.")
@@ -85,6 +87,12 @@ def class_numbers(labels: Iterable[str], classes: Sequence[str]) -> dict[str, in
     """The place in `classes` of each of `labels` that names one, however it is spelled."""
     numbers = {normalise_one(name): number for number, name in enumerate(classes)}
     return {label: numbers[key] for label in labels if (key := normalise_one(label)) in numbers}
+
+
+def _from_frame(frame: pd.DataFrame) -> Iterator[Any]:
+    if len(frame.columns) == 1:
+        return iter(frame.iloc[:, 0])
+    return iter(frame.astype(object).where(frame.notna(), "").to_dict("records"))
 
 
 def _is_yaml(path: str) -> bool:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from autoset import storage
 from autoset.errors import UserError
+from autoset.inputs.ids import as_text
 
 MAX_SIZE = 8192
 _ROWS_PER_PART, _ROWS_PER_BATCH = 200_000, 50_000
@@ -52,7 +53,7 @@ def plan(source: storage.AnyPath) -> list[RowGroups]:
 def read(part: RowGroups) -> Iterator[tuple[pa.Array, np.ndarray]]:
     """IDs, and their embeddings as float16 unit vectors."""
     for batch in _open(part.file).iter_batches(_ROWS_PER_BATCH, part.row_groups, ["image_id", "embedding"]):
-        ids, lists = pc.utf8_trim_whitespace(batch["image_id"].cast(pa.string())), batch["embedding"]
+        ids, lists = pc.utf8_trim_whitespace(as_text(batch["image_id"])), batch["embedding"]
         sound = pc.list_value_length(lists).fill_null(0).to_numpy() == part.size
         if sound.all():
             vectors = lists.flatten().to_numpy(zero_copy_only=False).astype(np.float32).reshape(-1, part.size)
@@ -67,7 +68,10 @@ def read(part: RowGroups) -> Iterator[tuple[pa.Array, np.ndarray]]:
 
 
 def one_each(ids: pa.Array, rows: pa.Table) -> pa.ChunkedArray:
-    """The `features` in `rows` for each of `ids`, or null."""
+    """The `features` in `rows` for each of `ids`, or null. A lower `rank` is a closer spelling."""
+    rows = rows.filter(pc.is_in(rows["image_id"], ids)).sort_by("rank")
+    best = rows["rank"].take(pc.index_in(rows["image_id"], value_set=rows["image_id"]))
+    rows = rows.filter(pc.equal(rows["rank"], best))
     first = rows["features"].take(pc.index_in(rows["image_id"], value_set=rows["image_id"]))
     if clashes := rows["image_id"].filter(pc.not_equal(first, rows["features"]))[:1].to_pylist():
         raise UserError(f"--features has two different embeddings for {clashes[0]!r}. Keep one.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from autoset import storage
 from autoset.errors import UserError, suggest
 from autoset.inputs.classes import class_numbers
-from autoset.inputs.tables import ID
+from autoset.inputs.tables import ID, frames
 from autoset.inputs.tables.columns import usual
 from autoset.inputs.tables.fields import read_fields
 from autoset.storage import versions
@@ -27,6 +27,7 @@ class Mark(NamedTuple):
     """
 
 
+@frames.accepted
 def read(path: storage.AnyPath, classes: Sequence[str]) -> list[Mark]:
     """The marks in a table with `image_id`, `label`, `mark` (right or wrong) and perhaps `audit`.
 

@@ -19,6 +19,7 @@ from autoset.errors import UserError
 from autoset.evaluation.dcg import DEPTH, dcg
 from autoset.inputs import images as image_sources
 from autoset.inputs import pairs as pair_files
+from autoset.inputs.tables import frames
 from autoset.inspection.words import text_vectors
 
 Embedded = Iterator[tuple[list[str], np.ndarray]]
@@ -75,6 +76,7 @@ def search(dataset: storage.AnyPath, text: str, *, top: int = 20, dropped: bool 
     return hits
 
 
+@frames.accepted
 def rank(
     dataset: storage.AnyPath, pairs: storage.AnyPath, *, images: storage.AnyPath | None = None
 ) -> Ranking:

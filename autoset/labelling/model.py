@@ -16,6 +16,7 @@ from autoset.labelling.noise import label_model
 from autoset.labelling.noise.label_model import LabelModel
 from autoset.labelling.queries import concepts, lexicon, senses
 from autoset.labelling.queries.lexicon import ClickedImages, Lexicon
+from autoset.labelling.queries.privacy import shareable
 from autoset.labelling.queries.visual_stats import TermVisualStats
 from autoset.labelling.queries.vocabulary import spelled
 from autoset.labelling.space import Space
@@ -31,13 +32,15 @@ class Model:
     space: Space
     rule: LabelModel | paper.CosineRule
 
-    def terms(self) -> pa.Table:
-        """Each term that means a concept: `term`, `concept` and `images`, a concept's head first."""
+    def terms(self, clicks: pa.Table, rare_below: int) -> pa.Table:
+        """Each term that means a concept and may be shared: `term` and `concept`, a concept's head first."""
         of_term, heads = self.lexicon.concepts.of_term, self.lexicon.concepts.heads
-        terms = np.flatnonzero(of_term >= 0)
+        terms = np.flatnonzero(
+            (of_term >= 0) & shareable(self.lexicon.vocabulary, clicks, self.space.images, rare_below)
+        )
         terms = terms[np.lexsort((-self.space.images[terms], terms != heads[of_term[terms]], of_term[terms]))]
         names = pa.array([spelled(self.lexicon.vocabulary.terms[term]) for term in terms], pa.string())
-        return pa.table({"term": names, "concept": of_term[terms], "images": self.space.images[terms]})
+        return pa.table({"term": names, "concept": of_term[terms]})
 
 
 def fit(

@@ -18,6 +18,8 @@ class Observations:
     """An image is scored only by models that were fitted without its fold."""
     evidence: sparse.csr_array
     """Click weight by concept."""
+    skipped: sparse.csr_array
+    """Log-odds against each concept, for having been shown under it and seldom clicked."""
     described: np.ndarray
     """Whether its queries name no concept, yet say what it shows. Such an image is of something else."""
     barred: sparse.csr_array

@@ -1,7 +1,8 @@
 """`autoset build`: from a click log and images to a dataset folder."""
 
+import posixpath
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,30 +12,33 @@ from autoset.config import ConfigSource, Settings, load
 from autoset.dataset.format import BuildRecord, ClassRecord, Counts
 from autoset.dataset.reader import BuiltDataset
 from autoset.dataset.summary import BuildResult
+from autoset.errors import UserError
 from autoset.inputs import classes as class_lists
 from autoset.inputs import marks as mark_files
 from autoset.inputs.classes import ClassSpec
+from autoset.inputs.tables.frames import Table
+from autoset.labelling.noise.thresholds import cautious
 from autoset.pipeline.execution.runner import Runner, libraries
 from autoset.pipeline.recipe import Learned, Predicted, Recipe
-from autoset.pipeline.sources import Sources
+from autoset.pipeline.sources import Given, Tables
 from autoset.pipeline.stages import emit, fit
 from autoset.pipeline.stages.decide import Decided
 from autoset.report import page
 from autoset.storage import versions
-from autoset.workdir.folder import prune_work
+from autoset.workdir.folder import beside, prune_work
 from autoset.workdir.stage import Stage
 
 _HIDDEN = "(a rare term)"
 
 
 def build(
-    log: storage.AnyPath | Sequence[storage.AnyPath],
+    log: Tables,
     *,
-    classes: storage.AnyPath | Iterable[str | ClassSpec],
     out: storage.AnyPath,
-    images: storage.AnyPath | None = None,
-    features: storage.AnyPath | None = None,
-    marks: storage.AnyPath | None = None,
+    classes: storage.AnyPath | Iterable[str | ClassSpec] | None = None,
+    images: Table | None = None,
+    features: Table | None = None,
+    marks: Table | None = None,
     work: storage.AnyPath | None = None,
     config: ConfigSource = None,
     settings: Settings = None,
@@ -43,12 +47,13 @@ def build(
     """Label the images in a click log, and write them to the folder `out` as a dataset.
 
     Args:
-        log: Files, folders or globs of (image, query, clicks) rows.
-        classes: A class list's path, or the names themselves.
+        log: Files, folders or globs of (image, query, clicks) rows, or a DataFrame or Arrow table, as for any
+            other table. It may also be a folder of images with a subfolder for each query.
+        classes: A class list's path, or the names themselves. For a folder of images, its subfolders.
         images: A folder, archive, glob of shards or catalogue. Not needed if the log has paths or URLs.
         features: Parquet with `image_id` and `embedding`, to use instead of the backbone.
         marks: Corrections to obey, as the report saves them.
-        work: Where finished work is kept for later builds. By default, `work` inside `out`.
+        work: Where finished work is kept for later builds. By default, `OUT.work`, beside `out`.
         config: A `Config` or a YAML file.
         settings: Changes to the config by dotted key, such as `{"precision": 0.99}`.
         beam_options: Beam's own flags, such as `--runner=DataflowRunner`.
@@ -56,22 +61,23 @@ def build(
     Raises:
         UserError: For a mistake in the input or the settings.
     """
-    start, resolved, specs = time.perf_counter(), load(config, settings), class_lists.read(classes)
-    out = storage.absolute(out)
-    work = storage.absolute(work or f"{out}/work")
+    start, resolved, out = time.perf_counter(), load(config, settings), storage.absolute(out)
+    log = list(log) if isinstance(log, Iterator) else log
+    is_own_work, work = not work, storage.absolute(work or beside(out))
+    runner = Runner(work, beam_options, [out, *Given.paths_in(log, images, features)])
+    inputs = Given.of(log, images, features)
+    if classes is None and not inputs.folders:
+        raise UserError("Say which classes to find, with --classes. `autoset discover` can propose some.")
+    specs = class_lists.read(inputs.folders if classes is None else classes)
     number = {spec.name: n for n, spec in enumerate(specs)}
-    marked = mark_files.read(marks, list(number)) if marks else []
+    marked = [] if marks is None else mark_files.read(marks, list(number))
     given = [(mark.image_id, number[mark.label], mark.right) for mark in marked]
-    logs, others = (
-        list(map(storage.absolute, storage.several(paths))) for paths in (log, [images, features])
-    )
-    runner = Runner(work, beam_options, [out, *logs, *others])
-    emit.keep_apart(out, work, logs, others)
-    recipe = Recipe(runner, Sources.plan(log, images, features, resolved), specs, given, resolved)
-    with emit.claim(out, work):
+    emit.keep_apart(out, work, inputs.log_paths, inputs.paths)
+    recipe = Recipe(runner, inputs.plan(work, resolved), specs, given, resolved)
+    with emit.claim(out, work, is_own_work):
         learned = recipe.learn()
         predicted = recipe.predict(learned)
-        queries = fit.shareable_terms(learned.fitted, resolved.rare_below)
+        queries = fit.shareable_terms(learned.fitted)
         names = [*number, *(terms[0] if terms else _HIDDEN for terms in queries[len(specs) :])]
         decided, cut = recipe.cut(learned, predicted.scored, names)
         kept, confidence = np.array(decided.total.kept), np.array(decided.total.confidence)
@@ -85,19 +91,20 @@ def build(
             format=versions.current("dataset"),
             versions=libraries(),
             config=resolved.model_dump(mode="json") | {"text_model": learned.text_model},
-            work=work.removeprefix(f"{out}/"),
+            work=f"../{posixpath.basename(work)}" if is_own_work else work.removeprefix(f"{out}/"),
             stages={name: stage.folder.removeprefix(f"{work}/") for name, stage in stages.items()},
             shards=len(decided),
-            feature_size=None if features else recipe.first_size,
+            feature_size=None if recipe.sources.features else recipe.first_size,
             counts=_counts(learned, predicted, decided.total, len(given)),
             cut=cut,
-            estimated_precision=_mean(confidence.sum(), counted.sum()),
+            estimated_precision=_estimate(confidence.sum(), counted.sum()),
+            estimated_precision_at_best=round(confidence.sum() / counted.sum(), 4) if counted.any() else None,
             classes=[
                 ClassRecord(
                     **dict(spec),
                     label_id=n,
                     kept=kept[n],
-                    estimated_precision=_mean(confidence[n], counted[n]),
+                    estimated_precision=_estimate(confidence[n], counted[n]),
                     queries=queries[n],
                     is_ambiguous=bool(senses and n in senses.classes[senses.meant < 0]),
                 )
@@ -111,7 +118,7 @@ def build(
         record.seconds = runner.seconds | {"total": round(time.perf_counter() - start, 2)}
         storage.write_json(f"{out}/run.json", result.run)
         emit.emit_manifest(out, decided)
-        prune_work(work, runner.used)
+        prune_work(work, runner.used | {*map(posixpath.dirname, recipe.sources.files)})
     return result
 
 
@@ -120,6 +127,7 @@ def _counts(learned: Learned, predicted: Predicted, decided: Decided, marks: int
     return Counts(
         rows=log.rows,
         unreadable_rows=log.unreadable,
+        other_events=log.other_events,
         pairs=joined.pairs,
         images=sum(joined.sizes),
         embedded=embedded.images,
@@ -135,5 +143,5 @@ def _counts(learned: Learned, predicted: Predicted, decided: Decided, marks: int
     )
 
 
-def _mean(total: float, count: int) -> float | None:
-    return round(float(total / count), 4) if count else None
+def _estimate(total: float, count: int) -> float | None:
+    return round(cautious(float(total / count)), 4) if count else None

@@ -8,7 +8,9 @@ from autoset.config import ConfigSource, Settings, load
 from autoset.errors import UserError
 from autoset.inputs import classes
 from autoset.inputs.classes import ClassSpec
+from autoset.inputs.tables.frames import Table
 from autoset.pipeline.recipe import Learned, Recipe
+from autoset.pipeline.sources import Tables
 from autoset.pipeline.stages import fit
 
 _FEWEST_IMAGES = 5
@@ -24,11 +26,11 @@ class Proposal(NamedTuple):
 
 
 def discover(
-    log: storage.AnyPath | Sequence[storage.AnyPath],
+    log: Tables,
     *,
     out: storage.AnyPath | None = None,
-    images: storage.AnyPath | None = None,
-    features: storage.AnyPath | None = None,
+    images: Table | None = None,
+    features: Table | None = None,
     under: str | None = None,
     work: storage.AnyPath | None = None,
     config: ConfigSource = None,
@@ -46,7 +48,7 @@ def discover(
     if under is not None:
         classes.read([under])
     with Recipe.without_classes(log, images, features, work, resolved, beam_options) as recipe:
-        proposals = _propose(recipe.learn(under), under, resolved.rare_below)
+        proposals = _propose(recipe.learn(under), under)
     if not proposals:
         sought = f"kinds of {under!r}" if under else "classes"
         raise UserError(f"Found no {sought}: too few images under any one term look alike.")
@@ -59,7 +61,7 @@ def discover(
     return proposals
 
 
-def _propose(learned: Learned, under: str | None, rare_below: int) -> list[Proposal]:
+def _propose(learned: Learned, under: str | None) -> list[Proposal]:
     posteriors, (pictures, clicks) = fit.label_model(learned.fitted).posteriors, fit.gather(learned.sampled)
     weights = 1 / learned.plan.rates(clicks, len(pictures))
     sizes, wanted = posteriors.T @ weights, posteriors.sum(axis=0) >= _FEWEST_IMAGES
@@ -68,7 +70,7 @@ def _propose(learned: Learned, under: str | None, rare_below: int) -> list[Propo
         wanted &= posteriors.T @ (weights * mentions) >= _MOSTLY * sizes
     proposals = [
         Proposal(terms[0], tuple(terms[1:]), round(sizes[concept]))
-        for concept, terms in enumerate(fit.shareable_terms(learned.fitted, rare_below))
+        for concept, terms in enumerate(fit.shareable_terms(learned.fitted))
         if wanted[concept] and terms
     ]
     return sorted(proposals, key=lambda proposal: (-proposal.images, proposal.name))

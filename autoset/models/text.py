@@ -10,7 +10,7 @@ from autoset.config import ENGLISH
 from autoset.models.backbones import hub
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_ENGLISH_SHARE = 0.4
+_ENGLISH_SHARE, _FEWEST_WORDS = 0.4, 50
 _WORD_STARTS = "", "▁", "Ġ"
 """How WordPiece, SentencePiece and byte-pair tokens mark the start of a word."""
 
@@ -55,5 +55,6 @@ def for_language(counts: Mapping[str, int]) -> str:
     """
     words = {w: n for w, n in counts.items() if w.isalpha() and (len(w) > 3 or not w.isascii())}
     english = sum(words[word] for word in whole_words(filter(str.isascii, words), ENGLISH))
-    is_foreign = english < _ENGLISH_SHARE * sum(words.values())
+    can_tell = len(words) >= _FEWEST_WORDS or not all(map(str.isascii, words))
+    is_foreign = can_tell and english < _ENGLISH_SHARE * sum(words.values())
     return MULTILINGUAL if is_foreign and hub.fetch(MULTILINGUAL, "the log is not in English") else ENGLISH

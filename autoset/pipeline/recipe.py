@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from autoset import storage
 from autoset.config import Config
@@ -11,12 +12,24 @@ from autoset.config.backbone import BackboneConfig
 from autoset.config.labels import SIGLIP
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
+from autoset.inputs.tables.frames import Table
 from autoset.labelling.noise.thresholds import cut_for, doubt_for
 from autoset.models.backbones import hub, siglip
 from autoset.models.backbones.backbone import is_tower
 from autoset.pipeline.execution.runner import Runner, Shards
-from autoset.pipeline.sources import Sources
-from autoset.pipeline.stages import cap, decide, dedup, embed, fit, ingest, score, second_opinion, select
+from autoset.pipeline.sources import Given, Sources, Tables
+from autoset.pipeline.stages import (
+    cap,
+    decide,
+    dedup,
+    embed,
+    fit,
+    ingest,
+    read_log,
+    score,
+    second_opinion,
+    select,
+)
 from autoset.pipeline.stages.embedded_shards import EmbeddedShards, Marks
 from autoset.pipeline.stages.teacher import TeacherSettings
 from autoset.workdir.folder import prepare_work
@@ -25,7 +38,7 @@ from autoset.workdir.stage import Stage
 
 @dataclass(frozen=True)
 class Learned:
-    log: Stage[ingest.LogRead]
+    log: Stage[read_log.LogRead]
     plan: select.SamplingPlan
     source: EmbeddedShards
     sampled: Stage[embed.Count]
@@ -62,29 +75,38 @@ class Recipe:
     @contextmanager
     def without_classes(
         cls,
-        log: storage.AnyPath | Sequence[storage.AnyPath],
-        source: storage.AnyPath | None,
-        features: storage.AnyPath | None,
+        log: Tables,
+        source: Table | None,
+        features: Table | None,
         work: storage.AnyPath | None,
         config: Config,
         beam_options: Sequence[str] = (),
     ) -> Iterator[Recipe]:
         """For reading a log without building a dataset. Without `work`, nothing is kept afterwards."""
         with tempfile.TemporaryDirectory(prefix="autoset-") as scratch:
-            paths = storage.several([*storage.several(log), source, features])
-            runner = Runner(storage.absolute(work or scratch), beam_options, paths)
-            sources = Sources.plan(log, source, features, config)
+            given = Given.of(log, source, features)
+            runner = Runner(storage.absolute(work or scratch), beam_options, given.paths)
             prepare_work(runner.work)
-            yield cls(runner, sources, [], [], config)
+            yield cls(runner, given.plan(runner.work, config), [], [], config)
 
-    def read(self) -> tuple[Stage[ingest.LogRead], Stage[ingest.Joined]]:
-        run, sources, shards = self.runner, self.sources, ingest.count_shards(self.sources.log)
-        log, listing, given = run.map(ingest.read_log, sources.log, shards), None, None
+    def read(self) -> tuple[Stage[read_log.LogRead], Stage[ingest.Joined]]:
+        run, sources, count = self.runner, self.sources, ingest.count_shards(self.sources.log)
+        names, shards, listing, given = read_log.event_columns(sources.log), range(count), None, None
+        last: Stage[Any]
+        last = log = run.map(read_log.read_log, sources.log, names, count)
+        read_log.require_clicks(sources.log, log.total)
+        if "search" in names:
+            last = run.map(read_log.join_searches, shards, log, names, count)
+        if "person" in names:
+            last = run.map(read_log.count_people, shards, last, log, names, count)
+        touched = tuple(sorted(set(log.total.touched)))
         if sources.images:
-            listing = run.map(ingest.list_images, sources.images, self.config.images, run.work, shards)
+            listing = run.map(
+                ingest.list_images, sources.images, self.config.images, run.work, touched, count
+            )
         if sources.features:
-            given = run.map(ingest.read_features, sources.features, shards)
-        joined = run.map(ingest.join, range(shards), log, listing, given)
+            given = run.map(ingest.read_features, sources.features, touched, count)
+        joined = run.map(ingest.join, shards, read_log.Log(log, last, names), listing, given)
         ingest.require_matches(joined, listing, given)
         return log, joined
 
@@ -103,7 +125,15 @@ class Recipe:
         text_model = plan.planned.total.text_model
         settings, revision = (text_model, config.network, labels), hub.revision(text_model)
         fitted = run.on_launcher(
-            fit.fit, sampled, plan, self._named(), marks, settings, revision, self._teacher()
+            fit.fit,
+            sampled,
+            plan,
+            self._named(),
+            marks,
+            settings,
+            config.rare_below,
+            revision,
+            self._teacher(),
         )
         if self.specs and not self.sources.features and fit.finds_more(joined, source.embedded, fitted):
             source, marks = self._embed(joined, plan, fitted)

@@ -11,6 +11,7 @@ from autoset.errors import UserError
 from autoset.features import extract
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.images import Unreadable, load_all
+from autoset.inputs.tables import frames
 from autoset.prediction.attributes import Attributes
 from autoset.storage import AnyPath
 from autoset.training import run as classifiers
@@ -23,6 +24,7 @@ from autoset.zsl.run import Run
 from autoset.zsl.semantics import NewClasses
 
 
+@frames.accepted
 def predict(
     run: AnyPath,
     images: AnyPath | Sequence[AnyPath] = (),

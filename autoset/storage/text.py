@@ -57,12 +57,15 @@ def is_seekable(path: str, encoding: str) -> bool:
     )
 
 
+def pieces(path: str, encoding: str, start: int = 0, stop: int | None = None) -> Iterator[str]:
+    return webencodings.iter_decode(_bytes(path, start, stop), encoding, "autoset.mark")[0]
+
+
 def blocks(path: str, encoding: str = "utf-8", start: int = 0, stop: int | None = None) -> Iterator[str]:
     """Runs of whole lines between two byte offsets. Lines are joined by "\\n", with none at the end."""
-    pieces, _ = webencodings.iter_decode(_bytes(path, start, stop), encoding, "autoset.mark")
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
-    for piece in chain(pieces, "\n"):
+    for piece in chain(pieces(path, encoding, start, stop), "\n"):
         lines, newline, rest = (rest + newlines.decode(piece)).rpartition("\n")
         rest = rest[: MAX_LINE + 1]
         if newline:

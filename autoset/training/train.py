@@ -12,6 +12,7 @@ from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
 from autoset.features import extract
 from autoset.inputs import images
+from autoset.inputs.tables import frames
 from autoset.models import head, neurons
 from autoset.models.seeding import seeded
 from autoset.training import run_folder
@@ -25,6 +26,7 @@ SHEET = "patches.png"
 Metrics = dict[str, Any]
 
 
+@frames.accepted
 def train(
     dataset: storage.AnyPath,
     out: storage.AnyPath,

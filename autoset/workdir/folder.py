@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Collection
 
 from autoset import storage
@@ -13,14 +14,36 @@ _SHARED = "shared"
 """Marks a work folder on which a dataset elsewhere may depend."""
 
 
+def beside(out: str) -> str:
+    """The default work folder. It holds raw queries, so it must not be shared along with `out`."""
+    return f"{out}.work"
+
+
+def adopt_work(inside: str, work: str) -> None:
+    """Move the work folder that autoset 0.1 kept inside a dataset."""
+    if not any(_STAGE.search(path) for path in storage.listing(inside)):
+        return
+    if storage.is_local(work) and not storage.exists(work):
+        shutil.move(inside, work)
+        return
+    files = [path for path, entry in storage.listing(inside, recursive=True).items() if entry.is_file]
+    storage.each(
+        lambda path: storage.write_bytes(work + path.removeprefix(inside), storage.read_bytes(path)),
+        files,
+        work,
+    )
+    storage.remove(inside)
+
+
 def prepare_work(work: str, shared: bool = True) -> None:
-    """It holds raw queries, so a new one is hidden from other users and from git.
+    """It holds raw queries, so a new or empty one is hidden from other users and from git.
 
     Its format is that of what outlasts a change of code: features, downloads and unpacked archives.
     """
     try:
-        if storage.is_local(work) and not storage.exists(work):
-            os.makedirs(work, 0o700, exist_ok=True)
+        if storage.is_local(work) and all(map(_STAGE.search, storage.listing(work))):
+            os.makedirs(work, exist_ok=True)
+            os.chmod(work, 0o700)
             storage.put(f"{work}/.gitignore", b"*\n")
         if storage.exists(stamp := f"{work}/format.json"):
             versions.check("work", storage.read_json(stamp).get("format"), work)

@@ -11,6 +11,7 @@ from autoset import progress, storage
 from autoset.config import ConfigSource, Settings, load
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
+from autoset.inputs.tables import frames
 from autoset.models.zsl import METHODS, lookup
 from autoset.storage import AnyPath, versions
 from autoset.training import run_folder
@@ -22,6 +23,7 @@ KIND = "comparison"
 MEASURES = ["u", "s", "H", "zsl_accuracy", "ausuc", "auroc", "cpu_seconds"]
 
 
+@frames.accepted
 def zsl_compare(
     data: AnyPath,
     out: AnyPath,

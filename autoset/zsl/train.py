@@ -6,6 +6,7 @@ from autoset.config import Config, ConfigSource, Settings, load
 from autoset.config.drawing import PixelZslConfig
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
+from autoset.inputs.tables import frames
 from autoset.models.zsl import PIXEL_METHODS, lookup
 from autoset.storage import AnyPath
 from autoset.training import run_folder
@@ -15,6 +16,7 @@ from autoset.zsl.protocol import evaluate
 from autoset.zsl.run import KIND, Run
 
 
+@frames.accepted
 def zsl_train(
     data: AnyPath,
     out: AnyPath,

@@ -103,14 +103,14 @@ def test_a_build_in_an_object_store_gives_the_local_labels(small, unbroken, buck
 
     with pytest.raises(DryRun, match="read-log"):
         small.build(out, **given, beam_options=DRY_RUN)
-    assert not any(path.endswith("receipt.json") for path in storage.listing(out, recursive=True))
+    assert not any(path.endswith("receipt.json") for path in storage.listing(bucket, recursive=True))
     assert small.build(out, **given).run["shards"] > 1
     with pytest.raises(DryRun, match="every stage"):
         small.build(out, **given, beam_options=DRY_RUN)
 
     copy = tmp_path / "copy"
     for path, entry in storage.listing(out, recursive=True).items():
-        if entry.is_file and not path.startswith(f"{out}/work/"):
+        if entry.is_file:
             storage.put(f"{copy}/{path.removeprefix(out)}", storage.read_bytes(path))
     assert outputs.labels(copy) == outputs.labels(unbroken)
     outputs.assert_whole(copy, small)
@@ -134,7 +134,7 @@ def test_dask_gives_the_local_labels_though_a_worker_dies(small, unbroken, out, 
         assert outputs.labels(out) == outputs.labels(unbroken)
         outputs.assert_whole(out, small)
 
-        runner = Runner(str(out / "work"), options)
+        runner = Runner(str(outputs.work(out)), options)
         with pytest.raises(UserError, match=r"^Task 0 says no\.$"):
             runner.map(processes.refuse, [0])
         scheduler.scheduler.allowed_failures = 0

@@ -79,7 +79,7 @@ def test_a_running_build_has_no_port_and_keeps_its_folder_but_shares_its_work(
             assert psutil.Process().net_connections() and not psutil.Process(first.pid).net_connections()
         with pytest.raises(UserError, match="Another build is writing"):
             small.build(out)
-        small.build(tmp_path / "other", {"test_share": 0.5}, work=out / "work")
+        small.build(tmp_path / "other", {"test_share": 0.5}, work=outputs.work(out))
         psutil.Process(first.pid).resume()
         assert processes.status(first) == 0
     assert outputs.labels(out) == outputs.labels(unbroken)

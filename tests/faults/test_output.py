@@ -92,5 +92,5 @@ def test_a_rare_query_stays_in_the_private_work_folder(own, out, tmp_path):
     autoset.export(out, format="parquet", out=tmp_path / "export")
     shared = summary + text_of(out) + text_of(tmp_path / "export")
     assert [word for word in ("zelda", "quux", "xanthippe", "ysolde") if word in shared] == []
-    assert stat.S_IMODE((out / "work").stat().st_mode) == 0o700
+    assert stat.S_IMODE((outputs.work(out)).stat().st_mode) == 0o700
     assert (out / "work/.gitignore").read_text() == "*\n"

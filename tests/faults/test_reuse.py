@@ -22,20 +22,20 @@ def stages(work):
 
 
 def test_a_new_cut_or_class_list_embeds_nothing_twice_and_leaves_nothing_stale(small, out, jobs, embedded):
-    first, kept_at_first = small.build(out), stages(out / "work")
+    first, kept_at_first = small.build(out), stages(outputs.work(out))
     jobs.clear()
     assert (
         0 < small.build(out, {"min_confidence": outputs.manifest(out).confidence.median()}).kept < first.kept
     )
     assert set(jobs) == {"list_images", "decide", "clear", "export"}
     outputs.assert_whole(out, small)
-    assert [name for name in stages(out / "work") if name != "clear"] == kept_at_first
+    assert [name for name in stages(outputs.work(out)) if name != "clear"] == kept_at_first
 
     small.build(out, classes=["mint", "cherry"])
     assert {path.name for path in out.glob("images/*/*")} == {"mint", "cherry"}
     outputs.assert_whole(out, small)
     assert set(embedded.values()) == {1}
-    assert stages(out / "work").count("fit") == 1
+    assert stages(outputs.work(out)).count("fit") == 1
     assert len(BuiltDataset(out).clicks(0)) and BuiltDataset(out).space
 
     small.build(out, {"export_images": False}, classes=["mint", "cherry"])

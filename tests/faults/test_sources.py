@@ -135,7 +135,7 @@ def test_every_image_is_kept_or_rejected_and_every_bad_row_is_counted(own, unbro
     assert all(dropped.reason[reason] == reason for reason in [*bad, "ambiguous_id"])
     assert kept.label.equals(outputs.manifest(unbroken).label)
     assert "Skipped 3 unreadable" in summary and "set log.encoding" in summary
-    [rows] = (out / "work" / BuiltDataset(out).run["stages"]["log"]).glob("*unreadable*")
+    [rows] = (outputs.work(out) / BuiltDataset(out).run["stages"]["log"]).glob("*unreadable*")
     assert pd.read_parquet(rows).file.tolist() == [str(own.log)] * 3
 
 

@@ -9,6 +9,7 @@ import os
 import pickle
 import zipfile
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -48,6 +49,14 @@ def parquet(table, **options):
     return out.getvalue()
 
 
+def workbook(rows):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(out)
+    return out.getvalue()
+
+
 def zipped(*contents):
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
@@ -62,7 +71,10 @@ class Log:
     def __init__(self, *paths, chunk_size=1 << 26, **settings):
         self.chunks = pickle.loads(pickle.dumps(logs.plan(paths, LogConfig(**settings), chunk_size)))
         batches = [batch for chunk in self.chunks for batch in logs.read(chunk)]
-        assert all(b.rows.schema == logs.ROWS and b.unreadable.schema == logs.UNREADABLE for b in batches)
+        assert all(
+            b.rows.select(range(4)).schema == logs.ROWS and b.unreadable.schema == logs.UNREADABLE
+            for b in batches
+        )
         rows = [tuple(row.values()) for batch in batches for row in batch.rows.to_pylist()]
         self.rows, self.locations = [row[:3] for row in rows], [row[3] for row in rows]
         self.unreadable = [
@@ -81,6 +93,10 @@ def save(tmp_path_factory):
 
 
 CSV = delimited([HEADER, *ROWS])
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+NESTED = [
+    {"hit": {"image": {"id": i}}, "query": {"text": q, "by": "a@b.org"}, "clicks": c} for i, q, c in ROWS
+]
 FORMS = {
     "a.csv": CSV,
     "semicolons.csv": delimited([HEADER, *ROWS], ";"),
@@ -105,6 +121,18 @@ FORMS = {
     "a.csv.xz": lzma.compress(CSV.encode()),
     "a.jsonl.zst": pa.compress(json_lines(ROWS).encode(), "zstd", asbytes=True),
     "a.zip": zipped(CSV),
+    "a.json": json.dumps(RECORDS),
+    "indented.json": json.dumps({"took": 1, "rows": RECORDS}, indent=2).encode("utf-16"),
+    "nested.jsonl": "".join(json.dumps(row) + "\n" for row in NESTED),
+    "nested.parquet": parquet(pa.Table.from_pylist(NESTED)),
+    "a.xlsx": workbook([("Search report",), (), HEADER, *ROWS]),
+}
+
+GA4 = {
+    "event_name": "select_item",
+    "user_pseudo_id": "u",
+    "event_params": [{"key": "search_term", "value": {"int_value": None, "string_value": "boat"}}],
+    "items": [{"item_id": "a", "item_list_index": 1}, {"item_id": "b", "item_list_index": 2}],
 }
 
 
@@ -145,6 +173,18 @@ def test_compressed_files_joined_end_to_end_are_read_whole_unless_cut_short(save
             {"id_column": "bild", "query_column": "Wort", "encoding": "cp1252"},
             [("a", "Bär", 1)],
         ),
+        ("image,query\na,red%20rose\nb,50%acrylic", {}, [("a", "red rose", 1), ("b", "50%acrylic", 1)]),
+        ("image,query\na,r&amp;b x@y.org", {}, [("a", "r&b  ", 1)]),
+        (json.dumps({"id": "a", "tags": ["роза", "сад"]}), {}, [("a", "роза", 1), ("a", "сад", 1)]),
+        (parquet({"id": ["a"], "tags": [["x y", "z"]]}), {}, [("a", "x y", 1), ("a", "z", 1)]),
+        ("id,tags\na,\"['x', 'y']\"\nb,[new] z", {}, [("a", "x", 1), ("a", "y", 1), ("b", "[new] z", 1)]),
+        (json.dumps({"query.text": "dog", "image.id": "a"}), {}, [("a", "dog", 1)]),
+        (json.dumps(GA4), {}, [("a", "boat", 1), ("b", "boat", 1)]),
+        (parquet(pa.Table.from_pylist([GA4])), {}, [("a", "boat", 1), ("b", "boat", 1)]),
+        ("image,query,what\na,dog,Click\nb,dog,view", {}, [("a", "dog", 1), ("b", "dog", 0)]),
+        ("image,query,event\na,dog,c\nb,dog,i", {"click_events": "c"}, [("a", "dog", 1)]),
+        ("image,query,clicks,event\na,dog,2,wedding", {}, [("a", "dog", 2)]),
+        ("sku,title\na,Red Shoe", {}, [("a", "Red Shoe", 1)]),
         ("image:query\na:dog", {"delimiter": ":"}, [("a", "dog", 1)]),
         ('image, query, clicks\na , "red, car", "1,000"', {}, [("a", "red, car", 1000)]),
         ("image;query;clicks\na;dog;1.000\nb;cat;2", {}, [("a", "dog", 1000), ("b", "cat", 2)]),
@@ -189,12 +229,13 @@ def test_layouts(save, content, settings, rows):
         ("sku,query,image_url\np,dog,a.jpg\np,dog,b.jpg", "log", "'sku' or 'image_url'"),
         ("image,query,clicks\n" + "a,dog,0.5\nb,cat,1\n" * 20, "log", "(?s)20 of the 40 rows.*a,dog,0.5"),
         ("image,query\na,café".encode("cp1252"), "log", "log.encoding"),
-        ('[{"image": "a", "query": "dog"}]', "log.json", "one JSON document"),
-        (zipped(CSV), "log.xlsx", "Save a workbook as CSV"),
+        ('[{"image": "a", "query": "dog"}', "log.json", "not one whole JSON document"),
+        (zipped(CSV), "log.xlsx", "Cannot read the workbook"),
+        ("query_id,query\n1,dog", "log", "No file of the log has the id column"),
         (zipped(CSV, CSV), "log.zip", "holds 2 files"),
         (gzip.compress(CSV.encode())[:-20], "log.gz", "Cannot read"),
         (FORMS["a.parquet"][:-20], "log.parquet", "Cannot read"),
-        (parquet({"image": [[1]], "query": ["a"]}), "log", "not UTF-8 text or numbers"),
+        (parquet({"image": [b"\xff"], "query": ["a"]}), "log", "not UTF-8 text or numbers"),
     ],
     ids=lambda value: "",
 )
@@ -283,6 +324,15 @@ def test_shards(tmp_path):
     (tmp_path / "latest.csv").symlink_to(tmp_path / "1.csv")
     log = Log(tmp_path, tmp_path / "*.csv", tmp_path / "0.csv")
     assert (log.rows, log.locations) == ([("a", "dog", 2), ("b", "cat", 1)], [None, "b.jpg"])
+
+
+def test_partitions_are_columns_and_later_shards_take_the_first_header(tmp_path):
+    for clicked, image in enumerate("ab"):
+        (folder := tmp_path / f"day=1/clicked={clicked}").mkdir(parents=True)
+        (folder / "0.parquet").write_bytes(parquet({"image": [image], "query": ["dog"]}))
+    (tmp_path / "log.tsv000").write_text("n\tquery\tuser\timage\n2\tcat\tu\tc")
+    (tmp_path / "log.tsv001").write_text("3\towl\tu\td")
+    assert Log(tmp_path).rows == [("a", "dog", 0), ("b", "dog", 1), ("c", "cat", 2), ("d", "owl", 3)]
 
 
 def test_a_chunk_changes_with_its_file(save):

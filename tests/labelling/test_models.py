@@ -29,6 +29,7 @@ def fitted(noise):
         features=features(truth, random),
         folds=random.integers(FOLDS, size=400),
         evidence=one_hot(clicked, 4),
+        skipped=sparse.csr_array((400, 4), dtype=np.float32),
         described=np.zeros(400, bool),
         barred=sparse.csr_array((400, 4), dtype=np.float32),
         marked=np.full(400, -1),

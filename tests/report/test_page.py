@@ -89,8 +89,8 @@ def test_without_exported_files_every_image_is_embedded(world, tmp_path):
 
 def test_in_a_bucket_the_page_stands_alone(built, tmp_path, monkeypatch):
     (tmp_path / "bucket").mkdir()
-    for name in "images", "work":
-        (tmp_path / "bucket" / name).symlink_to(built / name)
+    (tmp_path / "bucket/out").symlink_to(built)
+    (tmp_path / "bucket/out.work").symlink_to(f"{built}.work")
     store = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
     monkeypatch.setattr(storage, "_bucket", lambda uri: store)
     page.write(BuiltDataset("gs://bucket", BuiltDataset(built).run))

@@ -1,5 +1,4 @@
-import shutil
-
+import outputs
 import pytest
 import worlds
 
@@ -7,7 +6,7 @@ import worlds
 @pytest.fixture
 def dataset(built, tmp_path):
     """A copy that may be changed. Training adds features to its work folder."""
-    return shutil.copytree(built, tmp_path / "dataset")
+    return outputs.copy(built, tmp_path / "dataset")
 
 
 @pytest.fixture(scope="session")

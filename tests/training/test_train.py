@@ -3,6 +3,7 @@ import json
 import shutil
 
 import numpy as np
+import outputs
 import pandas as pd
 import pytest
 import torch
@@ -47,11 +48,11 @@ def test_the_test_split_is_not_learned_from_and_an_empty_class_counts_as_wrong(d
     manifest = pd.read_parquet(dataset / "manifest.parquet")
     manifest.loc[manifest["label"] == "plum", "split"] = "test"
     manifest.to_parquet(dataset / "manifest.parquet")
-    shutil.rmtree(dataset / "work")
+    shutil.rmtree(outputs.work(dataset))
     tested = manifest[manifest["split"] == "test"]
     metrics = train(dataset, tmp_path / "run")
     assert metrics["counts"]["test"] == len(tested)
-    assert not (dataset / "work").exists()
+    assert not (outputs.work(dataset)).exists()
     assert metrics["top5_accuracy"] == pytest.approx(100 * (tested["label"] != "plum").mean(), abs=0.01)
 
 

@@ -3,6 +3,7 @@ import shutil
 
 import datasets
 import numpy as np
+import outputs
 import pandas as pd
 import pytest
 import scipy.io
@@ -113,7 +114,7 @@ def test_xlsa17_takes_unseen_classes_attributes_and_a_backbone(built, world, tmp
         "--set",
         "backbone.size=56",
     )
-    dataset = shutil.copytree(built, tmp_path / "dataset")
+    dataset = outputs.copy(built, tmp_path / "dataset")
     assert "left out" in command("export", dataset, "--format", "xlsa17", "--out", tmp_path / "out", *options)
     images, splits = (scipy.io.loadmat(tmp_path / "out" / name) for name in (xlsa.FEATURES, xlsa.SPLITS))
     assert set(images["labels"][splits["test_unseen_loc"] - 1].ravel()) == {4}
@@ -177,7 +178,7 @@ def test_only_an_unchanged_export_is_replaced(built, tmp_path):
 
 
 def test_a_failed_export_leaves_the_last_one_or_nothing(built, tmp_path):
-    dataset = shutil.copytree(built, tmp_path / "dataset", ignore=shutil.ignore_patterns("work"))
+    dataset = shutil.copytree(built, tmp_path / "dataset")
     autoset.export(dataset, "webdataset", tmp_path / "old")
     before = sorted((tmp_path / "old").rglob("*"))
     next(dataset.glob("images/test/*/*")).unlink()

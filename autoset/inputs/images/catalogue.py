@@ -2,7 +2,6 @@
 
 import json
 import logging
-import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset.errors import UserError
+from autoset.inputs import ids
 from autoset.inputs.images.paths import locate
 from autoset.inputs.images.records import IMAGE_NAME, LISTING, Part
-from autoset.inputs.tables import columns, open_table
+from autoset.inputs.tables import columns, frames, open_table
 from autoset.inputs.tables.base import Hints, Span, TableFile
 
 PART_BYTES = 32 * 2**20
@@ -25,7 +25,7 @@ def split(part: Part) -> list[Part]:
     if not table.columns:  # An empty shard.
         return []
     _find(table, part)
-    return [replace(part, span=span) for span in table.split(PART_BYTES)]
+    return [replace(part, name=frames.folder_of(part.path), span=span) for span in table.split(PART_BYTES)]
 
 
 def scan(part: Part) -> Iterator[pa.Table]:
@@ -54,7 +54,7 @@ def _scan(part: Part) -> Iterator[pa.Table]:
                 nulls,
                 _text(cells[group]) if group else nulls,
                 list(map(_json, others.to_pylist())) if others.num_columns else nulls,
-                *locate(_text(cells[location]), posixpath.dirname(part.path), part.config).columns,
+                *locate(_text(cells[location]), part.name, part.config).columns,
             ],
             schema=LISTING,
         )
@@ -91,9 +91,7 @@ def _find(table: TableFile, part: Part) -> tuple[str, str]:
 
 def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Trimmed strings, and null for blanks."""
-    if pa.types.is_floating(column.type):  # What pandas makes of whole numbers with a gap among them.
-        column = pc.if_else(pc.is_nan(column), None, column).cast(pa.int64())
-    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    text = pc.utf8_trim_whitespace(ids.as_text(column))
     return pc.if_else(pc.equal(text, ""), None, text)
 
 

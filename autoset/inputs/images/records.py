@@ -36,7 +36,7 @@ class Part:
     version: str = ""
     """Of the file at `path`. Empty if the listing depends on other files too, and so cannot be reused."""
     name: str = ""
-    """Of a file or folder, inside the source."""
+    """Of a file or folder, inside the source. For a catalogue, the folder at which its paths start."""
     span: tuple[int, int | None] | None = None
     """Where this part's rows start and stop, if the file is split."""
 

@@ -91,6 +91,11 @@ def load_all(source: str, config: ImagesConfig) -> Iterator[tuple[str, bytes | U
                         yield name, image
 
 
+def is_sidecar(name: str) -> bool:
+    """By its name alone, whether a file among images is hidden, or is a caption, a label or the like."""
+    return bool(_HIDDEN.search(name) or _SIDECAR.search(name))
+
+
 def _is_folder(path: str) -> bool:
     return storage.info(path).type == pafs.FileType.Directory
 
@@ -116,7 +121,7 @@ def _shards(part: Part) -> list[str]:
     """The archives in a folder that holds nothing else but sidecars. Stops at the first other file."""
     shards = []
     for name, location in folder.entries(part):
-        if _HIDDEN.search(name) or _SIDECAR.search(name):
+        if is_sidecar(name):
             continue
         if not _is_archive(name):
             return []
@@ -137,7 +142,7 @@ def _kind(path: str) -> Kind:
         head = file.read(2**20)
     if head[257:262] == b"ustar":
         return "tar"
-    if head.startswith(b"PK\3\4") and not path.lower().endswith((".xlsx", ".ods", ".npz")):
+    if head.startswith(b"PK\3\4") and not path.lower().endswith((".xlsx", ".xlsm", ".ods", ".npz")):
         return "zip"
     return "file" if extension(head) else "base64" if base64_tsv.recognise(head) else "catalogue"
 

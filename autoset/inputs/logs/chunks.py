@@ -1,8 +1,10 @@
 """Find a log's files, and cut them into chunks that workers can read alone."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -10,7 +12,7 @@ from autoset import storage
 from autoset.config.log import LogConfig
 from autoset.errors import UserError
 from autoset.inputs.logs import layout
-from autoset.inputs.tables import open_table
+from autoset.inputs.tables import frames, open_table
 from autoset.inputs.tables.base import Span, TableFile
 
 
@@ -26,6 +28,10 @@ class Chunk:
     version: tuple[int, int | None]
     """The file's size and modification time."""
     max_unreadable: float
+    partitions: dict[str, str]
+    """Columns that are in the file's path, as in `clicked=1/`."""
+    folder: str
+    """Where the paths in it start."""
 
     @property
     def file(self) -> str:
@@ -38,7 +44,16 @@ def plan(paths: Sequence[storage.AnyPath], config: LogConfig, chunk_size: int = 
     files = {os.path.realpath(file) if storage.is_local(file) else file: file for file in found}
     if not files:
         raise UserError(f"There are no log files in {', '.join(map(str, paths))}.")
-    return [chunk for file in files.values() for chunk in _chunks(file, config, chunk_size)]
+    chunks: list[Chunk] = []
+    for file in files.values():
+        chunks += _chunks(file, config, chunk_size, chunks[-1].table if chunks else None)
+    for part in "id", "query":
+        if chunks and not any(getattr(chunk.layout, part) for chunk in chunks):
+            raise UserError(
+                f"No file of the log has the {part} column. {chunks[0].file} has "
+                f"{list(chunks[0].table.columns)}. Add the file that it joins, or set log.{part}_column."
+            )
+    return chunks
 
 
 def _files(path: str) -> Iterator[str]:
@@ -54,16 +69,30 @@ def _files(path: str) -> Iterator[str]:
             yield file
 
 
-def _chunks(file: str, config: LogConfig, chunk_size: int) -> list[Chunk]:
+def _chunks(file: str, config: LogConfig, chunk_size: int, before: TableFile | None) -> list[Chunk]:
     info = storage.info(file)
     table = open_table(file, layout.hints(config))
+    if before and _continues(table, before):
+        table = replace(table, columns=before.columns)
     if not (sample := _sample(table)):
         return []
-    found = layout.work_out(table, sample, config)
+    pairs = (folder.partition("=") for folder in file.split("/")[:-1])
+    partitions = {name: unquote(value) for name, sign, value in pairs if sign and name not in table.columns}
+    found, version = layout.work_out(table, sample, partitions, config), (info.size, info.mtime_ns)
     return [
-        Chunk(table, found, span, size, (info.size, info.mtime_ns), config.max_unreadable)
+        Chunk(table, found, span, size, version, config.max_unreadable, partitions, frames.folder_of(file))
         for span, size in table.split(chunk_size).items()
     ]
+
+
+def _continues(table: TableFile, before: TableFile) -> bool:
+    """Of shards such as log.tsv000 and log.tsv001, only the first may have the header."""
+    stems = {re.sub(r"(?<=\.[ct]sv)\d+", "", each.path) for each in (table, before)}
+    return (
+        len(stems) == 1
+        and len(table.columns) == len(before.columns)
+        and all(map(str.isdecimal, table.columns))
+    )
 
 
 def _sample(table: TableFile) -> layout.Sample:

@@ -23,7 +23,7 @@ def open_table(path: str, hints: Hints) -> TableFile:
         if table := kind.open(path, hints):
             return table
     raise UserError(
-        f"{path} is not TSV, CSV, JSON Lines or Parquet. Save a workbook as CSV, give a compressed file "
+        f"{path} is not TSV, CSV, JSON, Parquet or a workbook. Give a workbook or a compressed file "
         "its extension, and save UTF-16 with a byte-order mark."
     )
 

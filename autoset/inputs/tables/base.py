@@ -17,6 +17,8 @@ class Hints:
     header: bool | None = None
     delimiter: str | None = None
     encoding: str = "utf-8"
+    nested: bool = False
+    """Give the fields inside objects as columns, by dotted path."""
 
 
 class Span(NamedTuple):

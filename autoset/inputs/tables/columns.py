@@ -27,10 +27,11 @@ def _of_image(*endings: str) -> str:
 ID = usual(
     _of_image("id", "key"),
     _of_image("", "name", "hash") + " asset_id media_id",
-    "item_id product_id doc_id document_id sku",
+    "item_id product_id doc_id document_id sku object_id clicked_doc_id clicked_item_id result_id",
     "id key",
 )
 LOCATION = usual(
+    "photo_image_url",  # Beside it, Unsplash's photo_url is a web page.
     _of_image("url", "uri", "path", "file", "file_name", "link", "src", "location") + " murl media_url",
     "path file_path file file_name",
     "url uri",

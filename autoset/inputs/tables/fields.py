@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from autoset import storage
 from autoset.errors import UserError
+from autoset.inputs.ids import as_text
 from autoset.inputs.tables import read_table
 from autoset.inputs.tables.columns import Names, find
 
@@ -31,7 +32,7 @@ def read_fields(
         if not all(map(found.get, required)):
             raise UserError(f"{source} needs the columns {list(required)}, but has {names}.")
         try:
-            texts = {field: table[name].cast(pa.string()) for field, name in found.items() if name}
+            texts = {field: as_text(table[name]) for field, name in found.items() if name}
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise UserError(f"In {source}, the columns {list(fields)} must be text: {error}") from None
         parts.append(pa.table({field: pc.utf8_trim_whitespace(text) for field, text in texts.items()}))

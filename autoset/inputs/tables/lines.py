@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset import storage
+from autoset.inputs.tables import documents
 from autoset.inputs.tables.base import BadRow, Span, TableFile
 from autoset.storage import text
 
@@ -16,12 +17,17 @@ UNDECODED = "not in the encoding"
 _WINDOW = 1 << 20
 
 
-def head(path: str, encoding: str, count: int = 500) -> list[str]:
+def _blocks(path: str, encoding: str, span: Span) -> Iterator[str]:
+    is_document = documents.is_document(path, encoding)
+    return documents.blocks(path, encoding) if is_document else text.blocks(path, encoding, *span)
+
+
+def head(path: str, encoding: str, count: int = 500, least: int = 20) -> list[str]:
     """The first lines of a file, enough to judge its layout by."""
     found: list[str] = []
-    for block in text.blocks(path, encoding):
+    for block in _blocks(path, encoding, Span()):
         found += islice(filter(str.strip, block.split("\n")), count - len(found))
-        if len(found) > 20 or sum(map(len, found)) > _WINDOW:
+        if len(found) >= least or sum(map(len, found)) > _WINDOW:
             break
     return found
 
@@ -44,7 +50,8 @@ class LineFile(TableFile):
     def split(self, size: int) -> dict[Span, int]:
         total = storage.info(self.path).size
         cuts = {0, total}
-        if total > size and text.is_seekable(self.path, self.encoding):
+        can_cut = total > size and not documents.is_document(self.path, self.encoding)
+        if can_cut and text.is_seekable(self.path, self.encoding):
             with storage.open_file(self.path) as file:
                 for offset in range(size, total - size // 4, size):
                     if found := self.row_start(file.read_at(_WINDOW, offset)):
@@ -56,7 +63,7 @@ class LineFile(TableFile):
 
     def lines(self, span: Span) -> Iterator[tuple[pa.Array, list[BadRow]]]:
         """Each block's lines, apart from those that are not usable as text."""
-        for block in text.blocks(self.path, self.encoding, *span):
+        for block in _blocks(self.path, self.encoding, span):
             # Files that were joined end to end have byte-order marks in the middle.
             lines = pc.split_pattern(
                 pa.array([block.replace("\n\ufeff", "\n").lstrip("\ufeff")]), "\n"

@@ -66,7 +66,7 @@ class ClickModel:
         """(N, K): P(z | x, c). What a row lacks of 1 is the probability of junk."""
         likelihood = _Likelihood(observed, scores, classes, self.typicality)
         joint = likelihood.joint(Weights(*torch.tensor(self.weights)), torch.tensor(self.totals))
-        return (joint + self.benefit * likelihood.named).softmax(1)[:, :-1].numpy()
+        return (joint + self.benefit * likelihood.named - likelihood.skipped).softmax(1)[:, :-1].numpy()
 
 
 class _Likelihood:
@@ -80,6 +80,7 @@ class _Likelihood:
         self.clicked = torch.from_numpy(weight > 0)
         self.named = pad(self.clicked & torch.from_numpy(concepts < classes), (0, 1))
         self.visual, self.mistakes = tensor(scores.log_probs), tensor(scores.mistakes)
+        self.skipped = pad(tensor(gather(observed.skipped, concepts)), (0, 1))
         self.typicality = tensor(scores.typicality - typicality)[:, None]
         self.states = pad(torch.from_numpy(concepts), (0, 1), value=-1)
 

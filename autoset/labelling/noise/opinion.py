@@ -122,7 +122,11 @@ class Opinion:
             _NAMED * evidence.named.sign()
             + _LABELLED * chosen * special.logit(evidence.first.confidence.clip(0.5, 0.999))[:, None]
         ).toarray()
-        logits += text - text.max(1, keepdims=True) - 1e3 * observed.barred[:, :classes].toarray()
+        logits += (
+            text
+            - text.max(1, keepdims=True)
+            - (1e3 * observed.barred + observed.skipped)[:, :classes].toarray()
+        )
         ratio = special.logsumexp(logits, axis=1).clip(-_MOST_AGAINST, _MOST_FOR) + _KEPT * (
             evidence.kept & (evidence.groups == 0)
         )

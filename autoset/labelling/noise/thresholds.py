@@ -4,6 +4,17 @@ import numpy as np
 
 STEPS = 1000
 """Confidences are multiples of 1 / STEPS, so a histogram of them loses nothing."""
+_TRUSTED, _UNSEEN = 0.02, 3
+"""A model that expects more errors than the first share makes up to the second times as many beyond it."""
+
+
+def cautious(precision: float) -> float:
+    """The low end of the range that a mean confidence stands for.
+
+    Confidence cannot see the mistakes that clicks and looks make together. Those are few where labels are
+    easy, and grow with the doubt that it does see: with few images a class, or things that no query names.
+    """
+    return max(min(precision, 1 - _TRUSTED - _UNSEEN * (1 - _TRUSTED - precision)), precision / 2)
 
 
 def rounded(confidence: np.ndarray) -> np.ndarray:
@@ -33,10 +44,11 @@ def is_doubtful(confidence: np.ndarray, margin: float) -> np.ndarray:
 
 
 def cut_for(precision: float, histogram: list[int]) -> float:
-    """The lowest confidence to keep such that the mean confidence of all that is kept reaches `precision`.
+    """The lowest confidence to keep such that the cautious estimate for all that is kept reaches `precision`.
 
     An image that is more likely wrong than right is never kept to use up a generous target.
     """
     levels, counts = np.arange(STEPS + 1) / STEPS, np.array(histogram)
-    surplus = np.cumsum((counts * (levels - precision))[::-1])[::-1]
+    mean = max(precision, 1 - _TRUSTED - (1 - _TRUSTED - precision) / _UNSEEN)
+    surplus = np.cumsum((counts * (levels - mean))[::-1])[::-1]
     return float(levels[(surplus >= -1e-9) & (levels >= 0.5)].min())

@@ -11,6 +11,7 @@ from scipy import sparse
 from autoset.arrays.matrices import one_hot, row_argmax
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.queries import normalise
+from autoset.labelling.clicks import weights
 from autoset.labelling.observations import Observations
 from autoset.labelling.queries import spelling
 from autoset.labelling.queries.concepts import DESCRIBES, Concepts
@@ -18,6 +19,8 @@ from autoset.labelling.queries.senses import Senses
 from autoset.labelling.queries.visual_stats import TermVisualStats
 from autoset.labelling.queries.vocabulary import Vocabulary, as_terms, spelled, split
 from autoset.labelling.space import Space
+
+_SELDOM, _AGAINST = 1.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,20 @@ class Lexicon:
             documents @ self.excluded.sum(axis=1) > 0
         )
         described = says_more & (evidence.sum(axis=1) == 0)
-        return Observations(images.features, images.folds, evidence, described, barred, images.right)
+        return Observations(
+            images.features, images.folds, evidence, self._skipped(images), described, barred, images.right
+        )
+
+    def _skipped(self, images: ClickedImages) -> sparse.csr_array:
+        """max(0, -log(r / SELDOM)), where r = (clicks + 1) / (expected + 1) is 1 for an average image."""
+        table, count = images.clicks, len(images.features)
+        if "expected" not in table.column_names:
+            return sparse.csr_array((count, len(self.concepts.heads)), dtype=np.float32)
+        got, due = (
+            (self.vocabulary.sums(table, values, count) @ self.concepts.members).log1p()
+            for values in (weights(table), table["expected"].to_numpy())
+        )
+        return _AGAINST * (due - got + np.log(_SELDOM) * due.sign()).maximum(0).astype(np.float32)
 
 
 def count_words(queries: pa.Array) -> dict[str, int]:

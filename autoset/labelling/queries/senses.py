@@ -11,7 +11,7 @@ from autoset.arrays.geometry import unit
 _FEWEST, _LEAST_SHARE, _MOST = 4, 0.12, 400
 """Images of a sense, its share of a class's images, and the most of those to look at."""
 _UNLIKE, _COHERENT, _SAME = 0.3, 0.5, 0.75
-"""Mean cosines, as shares of that within a sense: to the other sense, within the other, and to another class."""
+"""Mean cosines, as shares of that within a sense: to the other sense, within it, and to another class."""
 _SHOWN = 6
 
 type Ask = Callable[[np.ndarray, Sequence[str]], np.ndarray]

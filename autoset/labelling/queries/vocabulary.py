@@ -16,6 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from autoset.labelling.clicks import weights
+
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
 """Thai, Lao, Burmese, Khmer, kana and Han. Each character counts as a word, and phrases do the rest."""
 _UNKNOWN = -1
@@ -107,12 +109,15 @@ class Vocabulary:
 
         A query weighs log(1 + clicks): ten queries say more than one that is clicked ten times.
         """
+        return self.sums(clicks, np.log1p(weights(clicks)), count)
+
+    def sums(self, clicks: pa.Table, values: np.ndarray, count: int) -> sparse.csr_array:
+        """(count, terms): `values`, one for each row of `clicks`, summed by image and term."""
         queries = pc.dictionary_encode(clicks["query"].combine_chunks())
-        weights = np.log1p(clicks["clicks"].to_numpy()).astype(np.float32)
         cells = clicks["row"].to_numpy(), queries.indices.to_numpy()
-        documents = sparse.csr_array((weights, cells), (count, len(queries.dictionary))) @ self.holds(
-            queries.dictionary
-        )
+        documents = sparse.csr_array(
+            (values.astype(np.float32), cells), (count, len(queries.dictionary))
+        ) @ self.holds(queries.dictionary)
         documents.eliminate_zeros()
         documents.sort_indices()
         return documents

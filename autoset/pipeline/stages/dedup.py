@@ -10,7 +10,7 @@ from autoset.arrays import columns
 from autoset.arrays.hashing import shard_of
 from autoset.labelling import copies
 from autoset.pipeline.stages.embed import KEYS, Embedded
-from autoset.pipeline.stages.ingest import CLICKS, Joined
+from autoset.pipeline.stages.ingest import Joined
 from autoset.workdir.stage import Receipt, Stage, Task
 
 COPIES = pa.schema({"image_id": pa.string(), "original": pa.string()})
@@ -54,9 +54,8 @@ def pool_clicks(task: Task, shard: int, joined: Stage[Joined], grouped: Stage[Gr
     ids, clicks = joined.read(shard, "images", ["image_id"])["image_id"], joined.read(shard, "clicks")
     table = grouped.received(shard, COPIES)
     originals = columns.take(table["original"], columns.rows_of(ids, table["image_id"]))
-    moved = pa.table(
-        [originals.take(clicks["row"]), clicks["query"], clicks["clicks"]], schema=CLICKS
-    ).drop_null()
+    moved = clicks.set_column(0, "image_id", originals.take(clicks["row"]))
+    moved = moved.filter(moved["image_id"].is_valid())
     task.send(0, moved, shard_of(moved["image_id"], len(joined)), len(joined))
     return Receipt(pieces=1)
 

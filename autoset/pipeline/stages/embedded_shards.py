@@ -11,11 +11,12 @@ from scipy import sparse
 from autoset.arrays import columns, geometry
 from autoset.arrays.hashing import hash_uniform
 from autoset.inputs import images
+from autoset.labelling.clicks import CLICKS, pooled
 from autoset.labelling.observations import FOLDS
 from autoset.labelling.queries.lexicon import ClickedImages
 from autoset.pipeline.stages.dedup import COPIES, Grouped
 from autoset.pipeline.stages.embed import Count, Embedded
-from autoset.pipeline.stages.ingest import CLICKS, Joined, sum_clicks
+from autoset.pipeline.stages.ingest import Joined
 from autoset.workdir.stage import Receipt, Stage
 
 Marks = Sequence[tuple[str, int, bool]]
@@ -41,7 +42,7 @@ class EmbeddedShards:
         table = self.embedded.read(shard, "embedded", names)
         is_copy = pc.is_in(table["image_id"], self.grouped.received(shard, COPIES)["image_id"])
         table = table.filter(pc.and_not(table["features"].is_valid(), is_copy))
-        own, pooled = self.joined.read(shard, "clicks"), self.pooled.received(shard, CLICKS)
+        own, moved = self.joined.read(shard, "clicks"), self.pooled.received(shard, CLICKS)
         if only_sample:
             is_marked = pc.is_in(
                 table["image_id"],
@@ -53,20 +54,17 @@ class EmbeddedShards:
             "full_size", columns.take(full_size["features"], columns.rows_of(table["row"], full_size["row"]))
         )
         clicks = pa.concat_tables(
-            pa.table(
-                {
-                    "row": columns.rows_of(part[key], table[key]),
-                    "query": part["query"],
-                    "clicks": part["clicks"],
-                }
-            )
-            for part, key in ((own, "row"), (pooled, "image_id"))
+            part.set_column(0, "row", pa.array(columns.rows_of(part[key], table[key])))
+            for part, key in ((own, "row"), (moved, "image_id"))
         )
-        return table, _strongest(sum_clicks(clicks.filter(pc.field("row") >= 0), "row"))
+        return table, _strongest(pooled(clicks.filter(pc.field("row") >= 0), "row"))
 
 
 def _strongest(clicks: pa.Table) -> pa.Table:
-    clicks = clicks.sort_by([("row", "ascending"), ("clicks", "descending"), ("query", "ascending")])
+    sizes = [name for name in ("weight", "clicks", "expected") if name in clicks.column_names]
+    clicks = clicks.sort_by(
+        [("row", "ascending"), *((n, "descending") for n in sizes), ("query", "ascending")]
+    )
     rows = clicks["row"].to_numpy()
     return clicks.filter(np.arange(len(rows)) - np.searchsorted(rows, rows) < _MOST_QUERIES)
 

@@ -19,7 +19,7 @@ from autoset.inputs import images
 from autoset.pipeline.execution.runner import Runner, Shards
 from autoset.pipeline.stages.decide import Decided
 from autoset.storage import versions
-from autoset.workdir.folder import prepare_work
+from autoset.workdir.folder import adopt_work, prepare_work
 from autoset.workdir.stage import Receipt, Stage, Task
 
 _OWN = ".autoset"
@@ -41,7 +41,7 @@ def keep_apart(out: str, work: str, logs: Sequence[str], others: Sequence[str]) 
 
 
 @contextmanager
-def claim(out: str, work: str) -> Iterator[None]:
+def claim(out: str, work: str, is_own_work: bool) -> Iterator[None]:
     """Hold `out` for one build. It may hold other files, if none has a name that a build writes."""
     if storage.info(out).is_file:
         raise UserError(f"--out {out} is a file. Name a folder.")
@@ -60,7 +60,9 @@ def claim(out: str, work: str) -> Iterator[None]:
             raise UserError(f"Another build is writing to {out}. Wait, or choose another --out.") from None
         except (PermissionError, NotADirectoryError, FileExistsError) as error:
             raise UserError(f"Cannot write to --out {out}: {error}") from None
-        prepare_work(work, shared=work != f"{out}/work")
+        if is_own_work:
+            adopt_work(f"{out}/work", work)
+        prepare_work(work, shared=not is_own_work)
         yield
 
 

@@ -55,10 +55,10 @@ def label_model(fitted: Stage[Fitted]) -> LabelModel:
     return found
 
 
-def shareable_terms(fitted: Stage[Fitted], rare_below: int) -> list[list[str]]:
-    """The terms of each concept that are common enough to share."""
+def shareable_terms(fitted: Stage[Fitted]) -> list[list[str]]:
+    """The terms of each concept that may be shared."""
     terms: list[list[str]] = [[] for _ in lexicon(fitted).concepts.heads]
-    for row in fitted.read(0, "terms").filter(pc.field("images") >= rare_below).to_pylist():
+    for row in fitted.read(0, "terms").to_pylist():
         terms[row["concept"]].append(row["term"])
     return terms
 
@@ -77,6 +77,7 @@ def fit(
     specs: Sequence[ClassSpec],
     marks: Marks,
     settings: tuple[str, NetworkConfig, LabelsConfig],
+    rare_below: int,
     text_revision: str,
     asking: TeacherSettings | None,
 ) -> Fitted:
@@ -91,7 +92,7 @@ def fit(
     records.save(task.path("space.npz"), fitted.space)
     records.save(task.path("rule.npz"), Rule(fitted.rule))
     task.write("sample", table.select(["image_id"]))
-    task.write("terms", fitted.terms())
+    task.write("terms", fitted.terms(clicks, rare_below))
     return Fitted(images=len(table), volatile=teacher.is_missing)
 
 

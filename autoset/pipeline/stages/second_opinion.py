@@ -20,7 +20,7 @@ from autoset.workdir.stage import Receipt, Stage, Task
 _PILOT, _CELLS = 6000, 10_000_000
 """The most images to fit to, and the most images × classes to hold at once."""
 _WORTHWHILE = 0.02
-_ASKED_PER_MISSED = 4
+_ASKED_PER_UNNAMED = 4
 
 
 class Consulted(Receipt, frozen=True):
@@ -60,8 +60,9 @@ def fit_opinion(
     teacher = Teacher(asking, task, table, "the text often fails to name what an image shows")
     if share >= config.ask_above:
         texts = [f"{s.name}, {s.description}" if s.description else s.name for s in specs]
-        budget = min(config.opinions, _ASKED_PER_MISSED * missed + opinion.EXAMPLES * len(specs))
-        budget = budget if config.ask_above else config.opinions
+        unnamed = missed + int((pilot.kept & (pilot.groups == 0)).sum())
+        needed = _ASKED_PER_UNNAMED * unnamed + opinion.EXAMPLES * len(specs)
+        budget = min(config.opinions, needed) if config.ask_above else config.opinions
         fitted = opinion.teach(fitted, pilot, likeness, lambda rows: teacher.cosines(rows, texts), budget)
     if is_needed := share >= _WORTHWHILE or teacher.asked > 0:
         records.save(task.path("opinion.npz"), fitted)

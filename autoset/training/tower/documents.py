@@ -12,6 +12,7 @@ from autoset.config import Config
 from autoset.errors import UserError
 from autoset.inputs import images
 from autoset.labelling.queries.lexicon import count_words
+from autoset.labelling.queries.privacy import shareable
 from autoset.labelling.queries.vocabulary import Vocabulary
 from autoset.models import bow
 from autoset.pipeline.stages.ingest import Joined
@@ -44,7 +45,8 @@ def read(joined: Stage[Joined], work: str, config: Config) -> ClickDocuments:
     vocabulary = Vocabulary.of(count_words(clicks["query"].combine_chunks()), {}, [])
     documents = vocabulary.documents(clicks, len(table))[columns.rows_of(ids, table["image_id"])]
     # The words go into the tower's folder, which is meant to be shared.
-    common = np.flatnonzero(documents.sign().sum(axis=0) >= max(config.rare_below, 2))[: config.tower.words]
+    may_share = shareable(vocabulary, clicks, documents.sign().sum(axis=0), max(config.rare_below, 2))
+    common = np.flatnonzero(may_share)[: config.tower.words]
     documents = documents[:, common]
     usable = np.flatnonzero(np.diff(documents.indptr))
     if len(usable) < FEWEST_IMAGES or len(common) < 2:
