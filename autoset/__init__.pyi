@@ -1,4 +1,5 @@
 from .config import Config as Config
+from .dataset.changes import diff as diff
 from .dataset.pytorch import ImageDataset as ImageDataset
 from .dataset.reader import BuiltDataset as BuiltDataset
 from .dataset.summary import BuildResult as BuildResult

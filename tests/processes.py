@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["autoset.building", "sentence_transformers", "distributed", "pytest"])
+_CONTEXT.set_forkserver_preload(["autoset.mining.build", "sentence_transformers", "distributed", "pytest"])
 PATIENCE = 180
 """Seconds after which a process counts as hung."""
 

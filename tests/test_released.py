@@ -11,7 +11,7 @@ import pytest
 
 import autoset
 from autoset.models.backbones.backbone import Backbone
-from autoset.pipeline.execution import runner
+from autoset.pipeline.execution import job
 
 ARCHIVES = sorted(Path(__file__).parent.glob("released/*.tar.xz"))
 
@@ -108,7 +108,7 @@ def test_what_a_later_release_stored_is_refused(root):
 def test_any_change_of_code_gives_the_stages_new_folders(tmp_path, monkeypatch):
     package = shutil.copytree(Path(autoset.__file__).parent, tmp_path / "autoset")
     monkeypatch.setattr(autoset, "__file__", str(package / "__init__.py"))
-    assert runner.code_version.__wrapped__() == runner.code_version()
+    assert job.code_version.__wrapped__() == job.code_version()
     with (package / "labelling/noise/click_model.py").open("a") as source:
         source.write("_PULL = 1\n")
-    assert runner.code_version.__wrapped__() != runner.code_version()
+    assert job.code_version.__wrapped__() != job.code_version()

@@ -6,6 +6,8 @@ import pyarrow.compute as pc
 
 from autoset.arrays.hashing import Column
 
+_ROWS_PER_CHUNK = 100_000
+
 
 def from_matrix(matrix: np.ndarray) -> pa.Array:
     """Each row's bytes. Parquet reads these many times faster than lists of numbers."""
@@ -34,6 +36,13 @@ def rows_of(keys: Column, among: Column) -> np.ndarray:
 def take(table: pa.Table | Column, rows: np.ndarray) -> pa.Table | Column:
     """Like `table.take`, with nulls for row -1."""
     return table.take(pa.array(rows, mask=rows < 0))
+
+
+def take_large(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    """`table.take` joins a column's chunks first, which overflows at 2 GB of text."""
+    wide = pa.schema((f.name, pa.large_string() if f.type == pa.string() else f.type) for f in table.schema)
+    joined, starts = table.cast(wide).combine_chunks(), range(0, max(len(rows), 1), _ROWS_PER_CHUNK)
+    return pa.concat_tables(joined.take(rows[n : n + _ROWS_PER_CHUNK]).cast(table.schema) for n in starts)
 
 
 def by_name(table: pa.Table) -> dict[str, pa.ChunkedArray]:

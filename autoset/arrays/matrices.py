@@ -16,6 +16,11 @@ def scatter(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_a
     return sparse.csr_array((values[rows, slots], (rows, columns[rows, slots])), (len(values), width))
 
 
+def padded(square: sparse.csr_array, size: int) -> sparse.csr_array:
+    (larger := square.copy()).resize((size, size))
+    return larger
+
+
 def scale_rows(matrix: sparse.csr_array, divisors: np.ndarray) -> sparse.csr_array:
     return (matrix * (1 / np.maximum(divisors, 1e-12)).astype(np.float32)[:, None]).tocsr()
 

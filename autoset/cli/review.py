@@ -19,3 +19,14 @@ def explain(
     from autoset.inspection import explain
 
     print(explain.explain(dataset, image_id, neighbours=neighbours))
+
+
+@app.command()
+def diff(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A built dataset.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Another.")],
+) -> None:
+    """Count the images that were added, removed and relabelled, by class."""
+    from autoset.dataset import changes
+
+    print(changes.describe(changes.changed(changes.diff(old, new)), most=None))

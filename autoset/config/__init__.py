@@ -32,6 +32,8 @@ class Config(Section):
     """Keep an image if its label is at least this likely to be right."""
     cap: int | None = Field(None, ge=1)
     """The most images to keep of any class, chosen for variety. A YAML class list can set it per class."""
+    multi_label: bool = False
+    """Keep an image that shows several unrelated classes, with all of them in `labels`."""
     val_share: float = Field(0.1, ge=0, le=0.5)
     """The share of images in the validation split."""
     test_share: float = Field(0.1, ge=0, le=0.5)

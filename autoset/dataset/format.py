@@ -8,11 +8,14 @@ from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.inputs.classes import ClassSpec
 
+OWN = ".autoset"
+"""Marks a folder as a dataset, and holds what a build needs to know of the ones before it."""
 SPLITS = ("train", "val", "test")
 MANIFEST = (
     "image_id",
     "label",
     "label_id",
+    "labels",
     "split",
     "confidence",
     "path",
@@ -25,6 +28,7 @@ MANIFEST = (
     "source_offset",
     "source_length",
     "source_codec",
+    "digest",
 )
 REJECTS = ("image_id", "reason", "detail")
 
@@ -37,6 +41,7 @@ class BuildSettings(BaseModel):
     text_model: str
     test_share: float
     export_images: bool
+    multi_label: bool = False
 
 
 class ClassRecord(ClassSpec):
@@ -85,6 +90,8 @@ class BuildRecord(BaseModel):
     """The other end of the range, of which `estimated_precision` is the cautious one."""
     classes: list[ClassRecord]
     rivals: list[list[str]]
+    changes: dict[str, dict[str, int]] | None = None
+    """By class, what `autoset diff` says of the last build and this one."""
     seconds: dict[str, float] = {}
 
     @property

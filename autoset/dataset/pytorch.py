@@ -41,12 +41,12 @@ class ImageDataset(Dataset[tuple[Any, int]]):
         parts = [
             part.filter(wanted) for part in dataset.manifest_parts(["image_id", "label_id", "split", "path"])
         ]
-        rows = pa.concat_tables(parts).combine_chunks()
+        rows = pa.concat_tables(parts)
         self.classes = [spec.name for spec in dataset.classes]
         self.transform, self.size, self._limits = transform, size, dataset.config.images
         # Arrow and NumPy, unlike lists, stay shared between a loader's forked workers.
         self.image_ids, self.targets = rows["image_id"], rows["label_id"].to_numpy()
-        self._locations = pa.concat_tables(map(dataset.locate, parts)).combine_chunks()
+        self._locations = pa.concat_tables(map(dataset.locate, parts))
 
     def __len__(self) -> int:
         return len(self.targets)

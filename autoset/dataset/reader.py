@@ -1,7 +1,9 @@
 """Reading a built dataset, and the work folder behind it."""
 
+import json
 import posixpath
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +16,7 @@ from autoset import progress, storage
 from autoset.arrays import columns
 from autoset.arrays.hashing import shard_of
 from autoset.config.backbone import BackboneConfig
-from autoset.dataset.format import BuildRecord, BuildSettings
+from autoset.dataset.format import MANIFEST, BuildRecord, BuildSettings
 from autoset.errors import UserError
 from autoset.inputs import images
 from autoset.labelling.queries.lexicon import Lexicon
@@ -23,6 +25,8 @@ from autoset.storage import versions
 from autoset.workdir import records
 from autoset.workdir.folder import beside
 from autoset.workdir.stage import Task
+
+_IN_WORK = r"/(?P<inside>unpacked/[0-9a-f]{32}-\d+\.pack|downloads/[0-9a-f]{2}/[0-9a-f]{30})$"
 
 
 class BuiltDataset:
@@ -35,9 +39,10 @@ class BuiltDataset:
             storage.exists(f"{self.folder}/{name}") for name in ("manifest.parquet", "run.json")
         ):
             raise UserError(f"{folder} is not a finished dataset. Give the --out folder of `autoset build`.")
-        self.run = versions.upgraded(
-            "dataset", run or storage.read_json(f"{self.folder}/run.json"), self.folder
-        )
+        with _reading(self.folder):
+            self.run = versions.upgraded(
+                "dataset", run or storage.read_json(f"{self.folder}/run.json"), self.folder
+            )
         self.record = BuildRecord.model_validate(self.run, extra="ignore")
         self.config = BuildSettings.model_validate(self.record.config, extra="ignore")
         self.classes, work = self.record.classes, self.record.work
@@ -52,14 +57,16 @@ class BuiltDataset:
         self.work = places[0] if storage.exists(f"{places[0]}/{stage}") else places[1]
 
     def manifest(self, names: list[str] | None = None) -> pa.Table:
-        return storage.read_table(f"{self.folder}/manifest.parquet", names)
+        return pa.concat_tables(self.manifest_parts(names))
 
     def manifest_parts(self, names: list[str] | None = None) -> Iterator[pa.Table]:
-        """The manifest, a shard at a time."""
-        with storage.open_file(f"{self.folder}/manifest.parquet") as file:
+        """The manifest, a shard at a time. `path` comes with `digest`, by which the file is checked."""
+        names = list(dict.fromkeys([*names, *["digest"] * ("path" in names)])) if names else list(MANIFEST)
+        with _reading(self.folder), storage.open_file(f"{self.folder}/manifest.parquet") as file:
             manifest = pq.ParquetFile(file)
+            stored = [name for name in manifest.schema_arrow.names if name in (*names, "label")]
             for group in range(manifest.num_row_groups):
-                yield manifest.read_row_group(group, names)
+                yield _completed(manifest.read_row_group(group, stored)).select(names)
 
     @property
     def shards(self) -> range:
@@ -153,33 +160,55 @@ class BuiltDataset:
 
     def locate(self, rows: pa.Table) -> pa.Table:
         """The exported file if there is one, which goes wherever the folder goes."""
-        exported = rows["path"].is_valid()
         if "codec" not in rows.column_names and rows["path"].null_count:
-            shards = np.unique(shard_of(rows["image_id"], len(self.shards))).tolist()
-            known = pa.concat_tables(self.decisions(n, ["image_id", *images.LOCATION.names]) for n in shards)
-            rows = columns.with_columns(
-                rows,
-                **columns.by_name(columns.take(known, columns.rows_of(rows["image_id"], known["image_id"]))),
-            )
-        here = {
-            "file": pc.binary_join_element_wise(self.folder, rows["path"], "/"),
-            "codec": pa.scalar("raw"),
+            rows = columns.with_columns(rows, **columns.by_name(self._sources(rows["image_id"])))
+        wanted = images.LOCATION.append(pa.field("digest", pa.string()))
+        found = {
+            f.name: rows[f.name] if f.name in rows.column_names else pa.nulls(len(rows), f.type)
+            for f in wanted
         }
-        return pa.table(
-            {
-                field.name: pc.if_else(
-                    exported,
-                    here.get(field.name, pa.scalar(None, field.type)),
-                    rows[field.name] if field.name in rows.column_names else None,
-                )
-                for field in images.LOCATION
-            }
+        digests = found.pop("digest")
+        # Downloads and unpacked archives go wherever the work folder goes.
+        kept = pc.extract_regex(found["file"], _IN_WORK)
+        found["file"] = pc.coalesce(
+            pc.binary_join_element_wise(self.work, pc.struct_field(kept, 0), "/"), found["file"]
         )
+        here = {"file": pc.binary_join_element_wise(self.folder, rows["path"], "/"), "codec": "raw"}
+        located = {
+            name: pc.if_else(rows["path"].is_valid(), here.get(name), column)
+            for name, column in found.items()
+        }
+        return pa.table(located | {"digest": digests})
+
+    def _sources(self, ids: pa.ChunkedArray) -> pa.Table:
+        """One shard at a time: all of a large dataset's paths do not fit in one Arrow array."""
+        shards, parts = shard_of(ids, len(self.shards)), []
+        for shard in np.unique(shards).tolist():
+            known = self.decisions(shard, ["image_id", *images.LOCATION.names])
+            rows = columns.rows_of(ids.filter(shards == shard), known["image_id"])
+            parts.append(columns.take(known.drop_columns("image_id"), rows))
+        return columns.take_large(pa.concat_tables(parts), np.argsort(np.argsort(shards, kind="stable")))
 
     def _path(self, stage: str, shard: int, name: str) -> str:
         path = Task(f"{self.work}/{self.record.stages[stage]}", shard).path(name)
-        if not storage.exists(path):
+        if not storage.info(path).size:
             raise UserError(
                 f"This needs the work folder of the build, {self.work}. Put it back, or build again."
             )
         return path
+
+
+@contextmanager
+def _reading(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except (json.JSONDecodeError, pa.ArrowInvalid) as error:
+        raise UserError(f"A file in {folder} is damaged ({error}). Run its build again.") from None
+
+
+def _completed(manifest: pa.Table) -> pa.Table:
+    """With the columns that the first release lacked."""
+    alone = pa.ListArray.from_arrays(np.arange(len(manifest) + 1), manifest["label"].combine_chunks())
+    return pa.table(
+        {"labels": alone, "digest": pa.nulls(len(manifest), pa.string())} | columns.by_name(manifest)
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from autoset.dataset.changes import describe
 from autoset.dataset.format import BuildRecord
 
 
@@ -79,6 +80,8 @@ class BuildResult:
                 yield f"{title}: {', '.join(names[:12])}" + (
                     f" and {len(names) - 12:,} more." if names[12:] else "."
                 )
+        if self.record.changes is not None:
+            yield f"Since the last build: {describe(self.record.changes)}"
         if self.estimated_precision is not None:
             yield f"Estimated precision: {self.record.precision_range}."
         yield f"The dataset is in {self.out}."

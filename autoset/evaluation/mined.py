@@ -8,15 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset.arrays.hashing import hash_uniform, shard_of
+from autoset.arrays.hashing import shard_of
 from autoset.arrays.sampling import per_class
+from autoset.dataset import places
 from autoset.dataset.reader import BuiltDataset
 from autoset.evaluation import diversity
 from autoset.evaluation.classifier import Labelled
 from autoset.evaluation.truth import NO_CLASS
 from autoset.inputs import images
 from autoset.labelling.queries import lexicon
-from autoset.pipeline.stages import embedded_shards
 
 MOST_IMAGES = 100_000
 """In one training set. The classes share them equally."""
@@ -40,7 +40,7 @@ def read(dataset: BuiltDataset, truth: pd.DataFrame | None, counts: Counter[str]
     names = lexicon.from_names(dataset.classes, lexicon.count_words(queries))
     samples: dict[tuple[str, bool], pa.Table] = {}
     for shard in dataset.shards:
-        table = dataset.decisions(shard, ["image_id", "group", "label_id", "reason", "original"])
+        table = dataset.decisions(shard, ["image_id", "group", "label_id", "reason", "original", "split"])
         ids = table["image_id"]
         kinds = {
             "raw": names.clicked_class(dataset.clicks(shard), len(table)),
@@ -51,7 +51,8 @@ def read(dataset: BuiltDataset, truth: pd.DataFrame | None, counts: Counter[str]
         distinct = table["original"].is_null().to_numpy()
         embedded = pc.is_in(ids, dataset.embedded_column(shard, "features")["image_id"]).to_numpy()
         # The draw of the splits, so that dropped images are held out in the same way as kept ones.
-        held_out = hash_uniform(embedded_shards.family(table), "split") < dataset.config.test_share
+        drawn = places.drawn(pc.coalesce(table["group"], ids)) < dataset.config.test_share
+        held_out = pc.coalesce(pc.equal(table["split"], "test"), pa.array(drawn)).to_numpy()
         for kind, labels in kinds.items():
             labelled = distinct & (labels != NO_CLASS)
             counts[f"{kind}_without_features"] += int((labelled & ~embedded).sum())

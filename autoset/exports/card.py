@@ -34,6 +34,7 @@ Add a licence before you share them.
 |---|---|
 | `image`, `image_id` | The file, and its ID in the log |
 | `label`, `label_name` | The class's number, which is the same in every split, and its name |
+| `labels` | The name of every class that the image shows, broader ones included |
 | `confidence` | The estimated chance that the label is right |
 | `origin` | `clicked` under this class, `relabelled` from another, `rescued` from none, or `marked` |
 | `width`, `height` | In pixels, upright |

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from autoset.dataset.reader import BuiltDataset
 from autoset.exports import card, rows
-from autoset.inputs.class_folders import safe_name
+from autoset.inputs.class_folders import file_name
 
 _IMAGE = pa.field("image", pa.struct({"bytes": pa.binary(), "path": pa.string()}))
 _GROUP_BYTES = 16 << 20
@@ -33,5 +33,5 @@ def write(dataset: BuiltDataset, out: Path) -> dict[str, int]:
 
 
 def _row(sample: rows.Sample) -> dict[str, object]:
-    path = safe_name(sample.row["image_id"]) + sample.extension
+    path = file_name(sample.row["image_id"]) + sample.extension
     return {"image": {"bytes": sample.content, "path": path}, **sample.row}

@@ -16,6 +16,7 @@ from autoset.dataset.format import SPLITS
 from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
 from autoset.inputs import images
+from autoset.inputs.class_folders import public_id
 from autoset.storage import versions
 
 COLUMNS = pa.schema(
@@ -23,6 +24,7 @@ COLUMNS = pa.schema(
         "image_id": pa.string(),
         "label": pa.int64(),
         "label_name": pa.string(),
+        "labels": pa.list_(pa.string()),
         "confidence": pa.float64(),
         "origin": pa.string(),
         "width": pa.int32(),
@@ -48,7 +50,10 @@ class Sample(NamedTuple):
 
 def described(manifest: pa.Table) -> pa.Table:
     """Rows of the manifest as COLUMNS."""
-    renamed = columns.with_columns(manifest, label=manifest["label_id"], label_name=manifest["label"])
+    ids = pa.array([*map(public_id, manifest["image_id"].to_pylist())], pa.string())
+    renamed = columns.with_columns(
+        manifest, image_id=ids, label=manifest["label_id"], label_name=manifest["label"]
+    )
     return renamed.select(COLUMNS.names).cast(COLUMNS)
 
 

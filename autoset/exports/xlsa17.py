@@ -48,7 +48,7 @@ def write(
     images = {
         "features": dataset.features(table["image_id"].to_pylist(), backbone).T,
         "labels": labels + 1,
-        "image_files": table["image_id"].to_numpy(),
+        "image_files": rows.described(table)["image_id"].to_numpy(),
     }
     splits = {
         "att": unit(vectors).T.astype(float),

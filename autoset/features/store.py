@@ -18,6 +18,7 @@ from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.inputs import images
 from autoset.labelling.copies import signatures
+from autoset.labelling.twins import sketch
 from autoset.models.backbones import hub
 from autoset.models.backbones.backbone import Backbone, choose_dtype
 
@@ -31,6 +32,7 @@ _STORED = pa.schema(
         "extension": pa.string(),
         "signature": pa.large_binary(),
         "features": pa.large_binary(),
+        "sketch": pa.large_binary(),
     }
 )
 EMBEDDED = pa.schema([*_STORED, ("reason", pa.string()), ("detail", pa.string())])
@@ -105,8 +107,12 @@ def embed(
                 backbone = _backbone(config, folder)
             pictures = [picture for _, picture in fresh]
             features = backbone.embed(pictures).astype(np.float16)
-            for (row, _), vector, signature in zip(fresh, features, signatures(pictures), strict=True):
-                row |= {"features": vector.tobytes(), "signature": signature.tobytes()}
+            for (row, picture), vector, signature in zip(fresh, features, signatures(pictures), strict=True):
+                row |= {
+                    "features": vector.tobytes(),
+                    "signature": signature.tobytes(),
+                    "sketch": sketch(picture),
+                }
         advance(len(rows))
         return rows
 
@@ -124,6 +130,14 @@ def embed(
     return pa.concat_tables(parts)
 
 
+def _read(path: str) -> pa.Table:
+    try:
+        return storage.read_table(path)
+    except pa.ArrowInvalid, FileNotFoundError:  # Cut short. What it held is embedded again.
+        storage.remove_file(path)
+        return _STORED.empty_table()
+
+
 def _stored(folder: str, low: float, high: float, max_pixels: int) -> pa.Table:
     """What was stored for IDs whose hashes may lie between `low` and `high`. File names give their range."""
     paths = []
@@ -131,6 +145,7 @@ def _stored(folder: str, low: float, high: float, max_pixels: int) -> pa.Table:
         reach = re.search(r"/([\d.]+)_([\d.]+)_\w+\.parquet$", path)
         if reach and float(reach[1]) <= high + 1e-15 and float(reach[2]) >= low - 1e-15:
             paths.append(path)
-    stored = pa.concat_tables([_STORED.empty_table(), *storage.each(storage.read_table, paths, folder)])
+    tables = [_STORED.empty_table(), *storage.each(_read, paths, folder)]
+    stored = pa.concat_tables(tables, promote_options="default")  # The first release stored no sketches.
     # What a cold run would refuse to decode must not be let in by an earlier one.
     return stored.filter(pc.field("width").cast(pa.int64()) * pc.field("height") <= max_pixels)

@@ -8,6 +8,10 @@ from autoset.arrays.hashing import digest
 from autoset.inputs.queries import normalise_one
 
 _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w([\w .,+&'()-]{0,58}[\w)])?", re.IGNORECASE)
+_SPLIT_WORD = re.compile(
+    r"(?<![^-._ 0-9])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?)(?![^-._ 0-9])|^(?=__)"
+)
+_URL = re.compile(r"https?://[^/?#]*([^?#;]*)", re.IGNORECASE)
 
 
 def safe_name(text: str, mixed_case: bool = False) -> str:
@@ -15,6 +19,23 @@ def safe_name(text: str, mixed_case: bool = False) -> str:
     if _PLAIN.fullmatch(text) and (mixed_case or (text.isascii() and text == text.lower())):
         return text
     return f"{re.sub(r'[^0-9A-Za-z]+', '_', text)[-40:].strip('_')}~{digest(text.encode())[:12]}"
+
+
+def class_folder(name: str) -> str:
+    """Hugging Face would take test/train/ for training images, and skip __x/. A tilde stops both."""
+    return _SPLIT_WORD.sub(r"\g<0>~", safe_name(name, mixed_case=True))
+
+
+def public_id(image_id: str) -> str:
+    """A URL may hold a token or a password, so only its last part is shown, with a digest of the whole."""
+    if not (url := _URL.match(image_id)):
+        return image_id
+    return f"{posixpath.basename(url[1])[-40:]}~{digest(image_id.encode())[:12]}"
+
+
+def file_name(image_id: str) -> str:
+    """Without an extension. Hugging Face also takes a file called test_1 for a test image."""
+    return _SPLIT_WORD.sub(r"\g<0>~", safe_name(public_id(image_id)))
 
 
 def class_finder(classes: Sequence[str]) -> Callable[[str], int]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from itertools import starmap
 from typing import Any
 
@@ -32,6 +33,8 @@ class ClassSpec(BaseModel):
     exclude: tuple[str, ...] = ()
     """Words that show that a query means something else."""
     description: str | None = None
+    parent: str | None = None
+    """The broader class of which this is a kind."""
     cap: PositiveInt | None = None
     """The most images to keep."""
 
@@ -66,7 +69,22 @@ def read(source: storage.AnyPath | Iterable[str | ClassSpec]) -> list[ClassSpec]
                 f"In {where}, the classes {owner.name!r} and {spec.name!r} both read as {phrase!r}, "
                 "so no query can tell them apart. Remove or rename one."
             )
-    return specs
+    return _with_parents(specs, owners, where)
+
+
+def _with_parents(specs: list[ClassSpec], owners: dict[str, ClassSpec], where: str) -> list[ClassSpec]:
+    """With each parent spelled as its class is. One that is not listed joins the end of the list."""
+    for spec in specs:
+        if spec.parent and (phrase := normalise_one(spec.parent)):
+            parent = owners.setdefault(phrase, ClassSpec(name=spec.parent)).name
+            owners[normalise_one(spec.name)] = spec.model_copy(update={"parent": parent})
+    try:
+        TopologicalSorter({spec.name: [spec.parent] for spec in owners.values()}).prepare()
+    except CycleError as error:
+        raise UserError(
+            f"In {where}, the classes {error.args[1]} are each other's parents. Remove one."
+        ) from None
+    return list(owners.values())
 
 
 def write(

@@ -2,6 +2,7 @@
 
 A signature is a picture's lowest spatial frequencies. Copies nearly always fall on the same side of every
 plane in at least one band of random planes, so only pictures that share such a key need to be compared.
+Their pixels then have the last word.
 """
 
 from collections.abc import Sequence
@@ -16,6 +17,10 @@ BANDS, _BITS = 6, 24
 _SHAPE, _COLOUR = 144, 48
 _WINDOW = 12
 """In a crowded bucket, each picture is compared with this many others, which keeps the work linear."""
+_AT_ONCE = 50_000
+COMPARED_AT, _PART = 96, 4
+"""The most pixels across at which two pictures are compared, and those across one part."""
+_MOST_DIFFERENT, _LEAST_GAIN = 16, 0.98
 _FREQUENCIES = np.argsort(np.hypot(*np.indices((32, 32))).ravel(), kind="stable")[1 : _SHAPE + 1]
 # Photos fade with frequency. Undoing that lets fine detail tell look-alikes apart.
 _BOOST = np.hypot(*np.unravel_index(_FREQUENCIES, (32, 32)))
@@ -47,19 +52,48 @@ def keys(signatures: np.ndarray) -> np.ndarray:
 
 
 def pairs(keys: np.ndarray, signatures: np.ndarray, strict: bool) -> np.ndarray:
-    """Pairs of rows that share a key and are copies. `strict` is for signatures of features."""
-    shape, colour = unit(signatures[:, :_SHAPE].astype(np.float32)), signatures[:, _SHAPE:].astype(np.float32)
+    """Pairs of rows that share a key and may be copies. `strict` is for signatures of features."""
     order, found = np.lexsort((*signatures[:, 2::-1].T, keys)), [np.zeros((0, 2), int)]
-    for gap in range(1, _WINDOW + 1):
-        together = keys[order[gap:]] == keys[order[:-gap]]
-        a, b = order[:-gap][together], order[gap:][together]
-        shift = (colour[a] - colour[b]).reshape(-1, _COLOUR // 3, 3)
-        tint = np.abs(shift - shift.mean(2, keepdims=True)).max((1, 2), initial=0)
-        same = np.einsum("ij,ij->i", shape[a], shape[b]) >= (0.999 if strict else 0.99)
-        same &= (tint <= 4) & (np.abs(shift).max((1, 2), initial=0) <= 24)
-        same |= (signatures[a] == signatures[b]).all(1)
-        found.append(np.stack([a[same], b[same]], 1))
+    for start in range(0, len(order), _AT_ONCE):
+        rows = order[start : start + _AT_ONCE + _WINDOW]
+        for gap in range(1, _WINDOW + 1):
+            together = np.stack([rows[:-gap], rows[gap:]], 1)[keys[rows[gap:]] == keys[rows[:-gap]]]
+            equal = (signatures[together[:, 0]] == signatures[together[:, 1]]).all(1)
+            # Equal signatures lie side by side, so links between neighbours connect them all.
+            others = together[~equal]
+            found += [
+                together[equal & (gap == 1)],
+                others[_are_close(signatures[others[:, 0]], signatures[others[:, 1]], strict)],
+            ]
     return np.concatenate(found)
+
+
+def _are_close(a: np.ndarray, b: np.ndarray, strict: bool) -> np.ndarray:
+    shift = (a[:, _SHAPE:].astype(np.float32) - b[:, _SHAPE:]).reshape(-1, _COLOUR // 3, 3)
+    tint = np.abs(shift - shift.mean(2, keepdims=True)).max((1, 2), initial=0)
+    shapes = np.einsum("ij,ij->i", *(unit(each[:, :_SHAPE].astype(np.float32)) for each in (a, b)))
+    return (
+        (shapes >= (0.999 if strict else 0.99)) & (tint <= 4) & (np.abs(shift).max((1, 2), initial=0) <= 24)
+    )
+
+
+def are_same(first: Image.Image, second: Image.Image) -> bool:
+    """Whether no small part differs by more than resizing, compression and one change of brightness explain.
+
+    A signature cannot tell this: two ties on white have the same outline, and that is most of it.
+    """
+    side = int(np.clip(min(*first.size, *second.size) // 2, 4 * _PART, COMPARED_AT)) // _PART * _PART
+    scaled = (
+        np.asarray(p.resize((side, side), Image.Resampling.BILINEAR), np.float32) for p in (first, second)
+    )
+    darker, lighter = sorted(scaled, key=np.mean)
+    unclipped = (lighter < 250) & (darker > 5)
+    if unclipped.sum() > side and darker[unclipped].std() > 1:
+        gain, offset = np.polyfit(darker[unclipped], lighter[unclipped], 1)
+        # Brightening would not make the dark parts lighter at the cost of the light ones.
+        darker = darker if gain < _LEAST_GAIN else np.clip(gain * darker + offset, 0, 255)
+    parts = np.abs(darker - lighter).max(2).reshape(side // _PART, _PART, -1, _PART).mean((1, 3))
+    return bool(parts.max() <= _MOST_DIFFERENT)
 
 
 def originals(links: np.ndarray, count: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from autoset.inputs.classes import ClassSpec
 from autoset.labelling import paper
 from autoset.labelling.noise import label_model
 from autoset.labelling.noise.label_model import LabelModel
-from autoset.labelling.queries import concepts, lexicon, senses
+from autoset.labelling.queries import concepts, lexicon, senses, taxonomy
 from autoset.labelling.queries.lexicon import ClickedImages, Lexicon
 from autoset.labelling.queries.privacy import shareable
 from autoset.labelling.queries.visual_stats import TermVisualStats
@@ -89,16 +89,19 @@ def fit(
 
     def judged(found: concepts.Concepts) -> Model:
         formed = replace(known, concepts=found)
-        return Model(formed, space, label_model.fit(formed.observe(sample), len(specs), labels))
+        return Model(
+            formed, space, label_model.fit(formed.observe(sample), len(specs), labels, known.ancestors)
+        )
 
-    if not labels.form_queries:
-        return judged(known.concepts)
-    queries = known.vocabulary.holds(sample.clicks["query"].combine_chunks())
-    found = concepts.form(
-        known.vocabulary, known.concepts, documents, queries, stats, space.among_terms(vectors)
-    )
+    found = known.concepts
+    if labels.form_queries:
+        queries = known.vocabulary.holds(sample.clicks["query"].combine_chunks())
+        found = concepts.form(known.vocabulary, found, documents, queries, stats, space.among_terms(vectors))
     if not len(found.heads):
         raise UserError("Found no classes: under no term do enough images look alike.")
+    if specs:
+        found, ancestors = taxonomy.form(specs, found, documents, stats, meanings)
+        known = replace(known, ancestors=ancestors if ancestors.nnz else None)
     model = judged(found)
     assert isinstance(model.rule, LabelModel)
     with_kinds = concepts.adopt_kinds(found, model.rule.flows(), stats)

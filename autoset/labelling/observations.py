@@ -41,8 +41,10 @@ class Predictions(NamedTuple):
     """The likeliest listed class, or -1."""
     confidence: np.ndarray
     """The probability that `label` is right."""
+    clicked: np.ndarray
+    """The probability that it is of any class that it was clicked under."""
     among_classes: np.ndarray
-    """The same, given that the image is of some listed class."""
+    """The probability that `label` is right, given that the image is of some listed class."""
     similarity: np.ndarray
     """The cosine between the image and that class."""
     other: np.ndarray

@@ -34,4 +34,6 @@ class CosineRule:
         best = np.arange(len(observed)), cosines.argmax(1)
         confidence = cosines[best].clip(0, 1) * ~observed.described
         nothing = np.full(len(observed), -1)
-        return Predictions(clicked[best], confidence, confidence, cosines[best], nothing, nothing >= 0)
+        return Predictions(
+            clicked[best], confidence, confidence, confidence, cosines[best], nothing, nothing >= 0
+        )

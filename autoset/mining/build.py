@@ -3,12 +3,15 @@
 import posixpath
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from autoset import storage
 from autoset.config import ConfigSource, Settings, load
+from autoset.dataset import changes
 from autoset.dataset.format import BuildRecord, ClassRecord, Counts
 from autoset.dataset.reader import BuiltDataset
 from autoset.dataset.summary import BuildResult
@@ -18,11 +21,13 @@ from autoset.inputs import marks as mark_files
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.tables.frames import Table
 from autoset.labelling.noise.thresholds import cautious
-from autoset.pipeline.execution.runner import Runner, libraries
-from autoset.pipeline.recipe import Learned, Predicted, Recipe
+from autoset.pipeline.execution.job import Job, libraries
+from autoset.pipeline.execution.runner import Runner
+from autoset.pipeline.recipe import Learned, Outcome, Recipe
 from autoset.pipeline.sources import Given, Tables
-from autoset.pipeline.stages import emit, fit
+from autoset.pipeline.stages import emit, export, fit
 from autoset.pipeline.stages.decide import Decided
+from autoset.pipeline.stages.score import Models
 from autoset.report import page
 from autoset.storage import versions
 from autoset.workdir.folder import beside, prune_work
@@ -73,56 +78,92 @@ def build(
     marked = [] if marks is None else mark_files.read(marks, list(number))
     given = [(mark.image_id, number[mark.label], mark.right) for mark in marked]
     emit.keep_apart(out, work, inputs.log_paths, inputs.paths)
-    recipe = Recipe(runner, inputs.plan(work, resolved), specs, given, resolved)
-    with emit.claim(out, work, is_own_work):
-        learned = recipe.learn()
-        predicted = recipe.predict(learned)
+    recipe = Recipe(work, inputs.plan(work, resolved), specs, given, resolved)
+    with emit.claim(out, work, is_own_work) as output:
+        learned = recipe.learn(runner)
+        source, models = recipe.look_again(runner, learned)
         queries = fit.shareable_terms(learned.fitted)
         names = [*number, *(terms[0] if terms else _HIDDEN for terms in queries[len(specs) :])]
-        decided, cut = recipe.cut(learned, predicted.scored, names)
-        kept, confidence = np.array(decided.total.kept), np.array(decided.total.confidence)
-        senses = fit.lexicon(learned.fitted).senses
-        counted = kept * recipe.can_estimate
-        exported = int(kept.sum()) if resolved.export_images and recipe.sources.images else 0
-        emit.emit_images(runner, out, decided, exported, resolved.images)
-        stages: dict[str, Stage[Any]] = {"log": learned.log, "clicks": learned.source.joined}
-        stages |= {"embedded": learned.source.embedded, "model": learned.fitted, "decisions": decided}
-        record = BuildRecord(
-            format=versions.current("dataset"),
-            versions=libraries(),
-            config=resolved.model_dump(mode="json") | {"text_model": learned.text_model},
-            work=f"../{posixpath.basename(work)}" if is_own_work else work.removeprefix(f"{out}/"),
-            stages={name: stage.folder.removeprefix(f"{work}/") for name, stage in stages.items()},
-            shards=len(decided),
-            feature_size=None if recipe.sources.features else recipe.first_size,
-            counts=_counts(learned, predicted, decided.total, len(given)),
-            cut=cut,
-            estimated_precision=_estimate(confidence.sum(), counted.sum()),
-            estimated_precision_at_best=round(confidence.sum() / counted.sum(), 4) if counted.any() else None,
-            classes=[
-                ClassRecord(
-                    **dict(spec),
-                    label_id=n,
-                    kept=kept[n],
-                    estimated_precision=_estimate(confidence[n], counted[n]),
-                    queries=queries[n],
-                    is_ambiguous=bool(senses and n in senses.classes[senses.meant < 0]),
-                )
-                for n, spec in enumerate(specs)
-            ],
-            rivals=[terms for terms in queries[len(specs) :] if terms],
-        )
+        output.check()
+        outcome = recipe.decide(runner, source, models, names, output.target)
+        runner.end_dry_run("every job is finished")
+        record = _record(recipe, replace(learned, source=source), models, outcome, queries)
+        record.work = f"../{posixpath.basename(work)}" if is_own_work else work.removeprefix(f"{out}/")
+        record.changes = _changes(out, outcome.decided, list(number))
         result = BuildResult(out, record)
-        emit.emit_rejects(out, decided)
-        page.write(BuiltDataset(out, result.run), marked)
+        output.write_tables(outcome.decided, outcome.notes)
+        page.write(BuiltDataset(out, result.run), output.next, marked)
         record.seconds = runner.seconds | {"total": round(time.perf_counter() - start, 2)}
-        storage.write_json(f"{out}/run.json", result.run)
-        emit.emit_manifest(out, decided)
+        storage.write_json(f"{output.next}/run.json", result.run)
+        output.withdraw()
+        runner.job(
+            "tidy",
+            [export.remove_images],
+            partial(_remove_old, outcome.decided, out, _old_lists(outcome.decided, out)),
+        )
+        is_exported = resolved.export_images and bool(recipe.sources.images)
+        output.publish(
+            [name for name, size in result.sizes.items() if size and is_exported], record.counts.kept_by_split
+        )
         prune_work(work, runner.used | {*map(posixpath.dirname, recipe.sources.files)})
     return result
 
 
-def _counts(learned: Learned, predicted: Predicted, decided: Decided, marks: int) -> Counts:
+def _old_lists(decided: Stage[Decided], out: str) -> list[str]:
+    current = {export.list_of(decided, shard, out) for shard in range(len(decided))}
+    return [path for path in export.lists(out) if path not in current]
+
+
+def _remove_old(decided: Stage[Decided], out: str, lists: list[str], job: Job) -> None:
+    job.map(export.remove_images, lists, decided, out)
+
+
+def _changes(out: str, decided: Stage[Decided], names: list[str]) -> dict[str, dict[str, int]] | None:
+    try:
+        last = BuiltDataset(out)
+        new = partial(emit.rows, decided, ["image_id", "label"], kept=True)
+        return changes.changed(changes.compare(changes.labels_of(last), new, names, last.record.counts.kept))
+    except UserError:  # There is no last build, or it is damaged.
+        return None
+
+
+def _record(
+    recipe: Recipe, learned: Learned, models: Models, outcome: Outcome, queries: list[list[str]]
+) -> BuildRecord:
+    decided, lexicon, classes = outcome.decided, fit.lexicon(learned.fitted), len(recipe.specs)
+    kept, confidence = np.array(decided.total.kept), np.array(decided.total.confidence)
+    counted, senses = kept * recipe.can_estimate, lexicon.senses
+    stages: dict[str, Stage[Any]] = {"log": learned.log, "clicks": learned.source.joined}
+    stages |= {"embedded": learned.source.embedded, "model": learned.fitted, "decisions": decided}
+    parents = [recipe.specs[n].name if n >= 0 else None for n in lexicon.parents()]
+    return BuildRecord(
+        format=versions.current("dataset"),
+        versions=libraries(),
+        config=recipe.config.model_dump(mode="json") | {"text_model": learned.plan.planned.total.text_model},
+        work=recipe.work,
+        stages={name: posixpath.basename(stage.folder) for name, stage in stages.items()},
+        shards=len(decided),
+        feature_size=None if recipe.sources.features else recipe.first_size,
+        counts=_counts(learned, models, decided.total, len(recipe.marks)),
+        cut=outcome.cut,
+        estimated_precision=_estimate(confidence.sum(), counted.sum()),
+        estimated_precision_at_best=round(confidence.sum() / counted.sum(), 4) if counted.any() else None,
+        classes=[
+            ClassRecord(
+                **dict(spec) | {"parent": spec.parent or parents[n]},
+                label_id=n,
+                kept=kept[n],
+                estimated_precision=_estimate(confidence[n], counted[n]),
+                queries=queries[n],
+                is_ambiguous=bool(senses and n in senses.classes[senses.meant < 0]),
+            )
+            for n, spec in enumerate(recipe.specs)
+        ],
+        rivals=[terms for terms in queries[classes:] if terms],
+    )
+
+
+def _counts(learned: Learned, models: Models, decided: Decided, marks: int) -> Counts:
     log, joined, embedded = learned.log.total, learned.source.joined.total, learned.source.embedded.total
     return Counts(
         rows=log.rows,
@@ -131,8 +172,8 @@ def _counts(learned: Learned, predicted: Predicted, decided: Decided, marks: int
         pairs=joined.pairs,
         images=sum(joined.sizes),
         embedded=embedded.images,
-        looked_again=predicted.looked_again,
-        second_opinions=predicted.asked,
+        looked_again=learned.source.full_size.total.images if learned.source.full_size else 0,
+        second_opinions=models.consulted.total.asked if models.consulted else 0,
         learned_from=learned.fitted.total.images,
         marks=marks,
         marks_unmatched=marks - embedded.marks,

@@ -47,8 +47,8 @@ def discover(
         raise UserError(f"{out} exists, and may hold your edits. Remove it, or choose another --out.")
     if under is not None:
         classes.read([under])
-    with Recipe.without_classes(log, images, features, work, resolved, beam_options) as recipe:
-        proposals = _propose(recipe.learn(under), under)
+    with Recipe.without_classes(log, images, features, work, resolved, beam_options) as (recipe, runner):
+        proposals = _propose(recipe.learn(runner, under), under)
     if not proposals:
         sought = f"kinds of {under!r}" if under else "classes"
         raise UserError(f"Found no {sought}: too few images under any one term look alike.")

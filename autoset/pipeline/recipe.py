@@ -1,39 +1,64 @@
-"""The order of the stages. Beam has no loops, so a build is a short sequence of jobs."""
+"""The order of the stages. Beam has no loops, so a build is a few jobs with learning between them."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from autoset import storage
+from autoset.arrays.hashing import digest
 from autoset.config import Config
 from autoset.config.backbone import BackboneConfig
 from autoset.config.labels import SIGLIP
+from autoset.dataset import places
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.tables.frames import Table
 from autoset.labelling.noise.thresholds import cut_for, doubt_for
 from autoset.models.backbones import hub, siglip
 from autoset.models.backbones.backbone import is_tower
-from autoset.pipeline.execution.runner import Runner, Shards
+from autoset.pipeline.execution.job import Job, Shards, Step
+from autoset.pipeline.execution.runner import Runner
 from autoset.pipeline.sources import Given, Sources, Tables
 from autoset.pipeline.stages import (
-    cap,
+    by_class,
     decide,
     dedup,
     embed,
+    export,
     fit,
     ingest,
     read_log,
     score,
     second_opinion,
     select,
+    split,
 )
 from autoset.pipeline.stages.embedded_shards import EmbeddedShards, Marks
 from autoset.pipeline.stages.teacher import TeacherSettings
 from autoset.workdir.folder import prepare_work
 from autoset.workdir.stage import Stage
+
+INGEST: list[Step] = [
+    read_log.read_log,
+    read_log.join_searches,
+    read_log.count_people,
+    ingest.list_images,
+    ingest.read_features,
+    ingest.join,
+]
+EMBED: list[Step] = [embed.embed, dedup.find_copies, dedup.group_copies, dedup.pool_clicks]
+SCORE: list[Step] = [score.score_images, embed.embed_full_size, fit.sample]
+DECIDE: list[Step] = [
+    score.score_images,
+    by_class.group_by_class,
+    by_class.cap_and_link,
+    split.place_families,
+    decide.decide,
+    export.export_images,
+]
 
 
 @dataclass(frozen=True)
@@ -43,21 +68,21 @@ class Learned:
     source: EmbeddedShards
     sampled: Stage[embed.Count]
     fitted: Stage[fit.Fitted]
-    marks: Marks
-    text_model: str
 
 
 @dataclass(frozen=True)
-class Predicted:
-    scored: Stage[score.Scored]
-    looked_again: int = 0
-    asked: int = 0
-    """Images shown to the vision-language model."""
+class Outcome:
+    decided: Stage[decide.Decided]
+    cut: float
+    notes: dict[str, str]
+    """To keep with the dataset's places."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    runner: Runner
+    """Each public method is a job, with what the launcher then learns. The others are the jobs' scripts."""
+
+    work: str
     sources: Sources
     specs: Sequence[ClassSpec]
     marks: Marks
@@ -81,119 +106,172 @@ class Recipe:
         work: storage.AnyPath | None,
         config: Config,
         beam_options: Sequence[str] = (),
-    ) -> Iterator[Recipe]:
+    ) -> Iterator[tuple[Recipe, Runner]]:
         """For reading a log without building a dataset. Without `work`, nothing is kept afterwards."""
         with tempfile.TemporaryDirectory(prefix="autoset-") as scratch:
-            given = Given.of(log, source, features)
-            runner = Runner(storage.absolute(work or scratch), beam_options, given.paths)
-            prepare_work(runner.work)
-            yield cls(runner, given.plan(runner.work, config), [], [], config)
-
-    def read(self) -> tuple[Stage[read_log.LogRead], Stage[ingest.Joined]]:
-        run, sources, count = self.runner, self.sources, ingest.count_shards(self.sources.log)
-        names, shards, listing, given = read_log.event_columns(sources.log), range(count), None, None
-        last: Stage[Any]
-        last = log = run.map(read_log.read_log, sources.log, names, count)
-        read_log.require_clicks(sources.log, log.total)
-        if "search" in names:
-            last = run.map(read_log.join_searches, shards, log, names, count)
-        if "person" in names:
-            last = run.map(read_log.count_people, shards, last, log, names, count)
-        touched = tuple(sorted(set(log.total.touched)))
-        if sources.images:
-            listing = run.map(
-                ingest.list_images, sources.images, self.config.images, run.work, touched, count
+            run = Runner(
+                storage.absolute(work or scratch), beam_options, Given.paths_in(log, source, features)
             )
-        if sources.features:
-            given = run.map(ingest.read_features, sources.features, touched, count)
-        joined = run.map(ingest.join, shards, read_log.Log(log, last, names), listing, given)
-        ingest.require_matches(joined, listing, given)
-        return log, joined
+            prepare_work(run.work)
+            yield cls(run.work, Given.of(log, source, features).plan(run.work, config), [], [], config), run
 
-    def learn(self, under: str | None = None) -> Learned:
+    def read(self, run: Runner) -> tuple[Stage[read_log.LogRead], Stage[ingest.Joined]]:
+        return run.job("ingest", INGEST, self._ingest)
+
+    def learn(self, run: Runner, under: str | None = None) -> Learned:
         """Without classes, the images clicked `under` a word take the place of their candidates."""
-        run, config, labels = self.runner, self.config, self.config.labels
-        sought = [ClassSpec(name=under)] if under else self._named()
-        log, joined = self.read()
-        plan = select.SamplingPlan(
-            run.on_launcher(
-                select.plan_sampling, joined, sought, labels.explore, labels.sample, config.text_model
-            )
+        config, labels, specs = self.config, self.config.labels, self._named()
+        sought, (log, joined) = [ClassSpec(name=under)] if under else specs, self.read(run)
+        planned = run.on_launcher(
+            select.plan_sampling, joined, sought, labels.explore, labels.sample, config.text_model
         )
-        source, marks = self._embed(joined, plan, None)
-        sampled = run.map(fit.sample, Shards(joined), source)
-        text_model = plan.planned.total.text_model
-        settings, revision = (text_model, config.network, labels), hub.revision(text_model)
+        plan, text_model = select.SamplingPlan(planned), planned.total.text_model
+        source, sampled = run.job(
+            "embed", [*EMBED, fit.sample], partial(self._sample, joined, plan, self._first_look())
+        )
+        settings, marks = (text_model, config.network, labels), self._marks(source)
         fitted = run.on_launcher(
             fit.fit,
             sampled,
             plan,
-            self._named(),
+            specs,
             marks,
             settings,
             config.rare_below,
-            revision,
+            hub.revision(text_model),
             self._teacher(),
         )
-        if self.specs and not self.sources.features and fit.finds_more(joined, source.embedded, fitted):
-            source, marks = self._embed(joined, plan, fitted)
-        return Learned(log, plan, source, sampled, fitted, marks, text_model)
+        return Learned(log, plan, source, sampled, fitted)
 
-    def predict(self, learned: Learned) -> Predicted:
-        """Score every picture, and again if a second look or a second opinion has anything to add."""
-        run, source, labels = self.runner, learned.source, self.config.labels
-        sampled, fitted, ruled, marks = learned.sampled, learned.fitted, learned.fitted, learned.marks
-        pictures = Shards(source.joined, source.embedded.total.images - source.grouped.total.copies)
-        scored = run.map(score.score_images, pictures, source, fitted, ruled, None, marks)
+    def look_again(self, run: Runner, learned: Learned) -> tuple[EmbeddedShards, score.Models]:
+        """Embed what the learned queries lead to, look closer at the doubtful, and fit the last models."""
+        source, fitted, labels = learned.source, learned.fitted, self.config.labels
+        first, has_more_to_see = self._first_look(), self.first_size < self.config.backbone.size
+        more = first if first and fit.finds_more(source.joined, source.embedded, fitted) else None
+        closer = (
+            self._embedder(self.config.backbone)
+            if first and has_more_to_see and labels.rule == "judge"
+            else None
+        )
+        source, sampled = run.job("score", EMBED + SCORE, partial(self._look_again, learned, more, closer))
         if labels.rule == "paper":
-            return Predicted(scored)
-        margin, doubtful = doubt_for(labels.doubt, scored.total.histogram)
-        if doubtful and not self.sources.features and self.first_size < self.config.backbone.size:
-            embedder, shards = self._embedder(self.config.backbone), Shards(scored, doubtful)
-            full_size = run.map(embed.embed_full_size, shards, source.embedded, scored, margin, embedder)
-            source = replace(source, full_size=full_size)
-            sampled = run.map(fit.sample, Shards(scored), source)
-            ruled = run.on_launcher(fit.refit, sampled, fitted)
-        consulted = run.on_launcher(
-            second_opinion.fit_opinion, sampled, fitted, ruled, self._named(), marks, labels, self._teacher()
-        )
-        if source.full_size or consulted.total.is_needed:
-            opinion = consulted if consulted.total.is_needed else None
-            scored = run.map(score.score_images, pictures, source, fitted, ruled, opinion, marks)
-        return Predicted(
-            scored, source.full_size.total.images if source.full_size else 0, consulted.total.asked
-        )
+            return source, score.Models(fitted, fitted)
+        ruled = run.on_launcher(fit.refit, sampled, fitted) if source.full_size else fitted
+        arguments = sampled, fitted, ruled, self._named(), self._marks(source), labels, self._teacher()
+        consulted = run.on_launcher(second_opinion.fit_opinion, *arguments)
+        several = run.on_launcher(second_opinion.fit_several, ruled) if self.config.multi_label else None
+        return source, score.Models(fitted, ruled, consulted if consulted.total.is_needed else None, several)
 
-    def cut(
-        self, learned: Learned, scored: Stage[score.Scored], names: Sequence[str]
-    ) -> tuple[Stage[decide.Decided], float]:
-        """Cut, cap and split. Returns the decisions and the cut."""
-        run, config, shards, capped = self.runner, self.config, Shards(scored), None
-        cut = cut_for(config.precision, scored.total.histogram) if config.precision else config.min_confidence
-        if caps := {n: most for n, spec in enumerate(self.specs) if (most := spec.cap or config.cap)}:
-            candidates = run.map(cap.group_by_class, shards, learned.source.embedded, scored, cut, caps)
-            capped = run.map(cap.apply_cap, shards, candidates, caps)
-        export, shares = (
-            config.export_images and bool(self.sources.images),
-            (config.val_share, config.test_share),
-        )
-        policy = decide.Policy(names, len(self.specs), cut, *shares, export, run.work, config.images)
-        return run.map(decide.decide, shards, learned.source, scored, capped, policy), cut
+    def decide(
+        self,
+        run: Runner,
+        source: EmbeddedShards,
+        models: score.Models,
+        names: Sequence[str],
+        target: export.Target,
+    ) -> Outcome:
+        """`names` are those of all concepts, as they may be shown."""
+        return run.job("decide", DECIDE, partial(self._decide, source, models, names, target))
+
+    def _ingest(self, job: Job) -> tuple[Stage[read_log.LogRead], Stage[ingest.Joined]]:
+        sources, count = self.sources, ingest.count_shards(self.sources.log)
+        names, shards, listing, given = read_log.event_columns(sources.log), range(count), None, None
+        last: Stage[Any]
+        last = log = job.map(read_log.read_log, sources.log, names, count)
+        read_log.require_clicks(sources.log, log.total)
+        if "search" in names:
+            last = job.map(read_log.join_searches, shards, log, names, count)
+        if "person" in names:
+            last = job.map(read_log.count_people, shards, last, log, names, count)
+        touched = tuple(sorted(set(log.total.touched)))
+        if sources.images:
+            listing = job.map(
+                ingest.list_images, sources.images, self.config.images, self.work, touched, count
+            )
+        if sources.features:
+            given = job.map(ingest.read_features, sources.features, touched, count)
+        joined = job.map(ingest.join, shards, read_log.Log(log, last, names), listing, given)
+        ingest.require_matches(joined, listing, given)
+        return log, joined
 
     def _embed(
-        self, joined: Stage[ingest.Joined], plan: select.SamplingPlan, fitted: Stage[fit.Fitted] | None
-    ) -> tuple[EmbeddedShards, Marks]:
-        run, shards, marked = self.runner, Shards(joined), [mark[0] for mark in self.marks]
-        first = self.config.backbone.model_copy(update={"size": self.first_size})
-        embedder = None if self.sources.features else self._embedder(first)
+        self,
+        joined: Stage[ingest.Joined],
+        plan: select.SamplingPlan,
+        embedder: embed.Embedder | None,
+        fitted: Stage[fit.Fitted] | None,
+        job: Job,
+    ) -> EmbeddedShards:
+        shards, marked, limits = Shards(joined), [mark[0] for mark in self.marks], self.config.images
         counted = Shards(joined, plan.planned.total.images if embedder else None)
-        embedded = run.map(embed.embed, counted, joined, plan, embedder, fitted, marked)
+        embedded = job.map(embed.embed, counted, joined, plan, embedder, fitted, marked, limits)
         embed.require_readable(embedded.total)
-        links = run.map(dedup.find_copies, shards, embedded, embedder is None)
-        grouped = run.on_launcher(dedup.group_copies, links, marked)
-        pooled, originals = run.map(dedup.pool_clicks, shards, joined, grouped), dict(grouped.total.marked)
-        marks = [(originals.get(image_id, image_id), label, right) for image_id, label, right in self.marks]
-        return EmbeddedShards(joined, embedded, grouped, pooled), marks
+        links = job.map(dedup.find_copies, shards, embedded, limits if embedder else None)
+        grouped = job.once(dedup.group_copies, links, marked)
+        return EmbeddedShards(joined, embedded, grouped, job.map(dedup.pool_clicks, shards, joined, grouped))
+
+    def _sample(
+        self,
+        joined: Stage[ingest.Joined],
+        plan: select.SamplingPlan,
+        embedder: embed.Embedder | None,
+        job: Job,
+    ) -> tuple[EmbeddedShards, Stage[embed.Count]]:
+        source = self._embed(joined, plan, embedder, None, job)
+        return source, job.map(fit.sample, Shards(joined), source)
+
+    def _score(self, source: EmbeddedShards, models: score.Models, job: Job) -> Stage[score.Scored]:
+        pictures = Shards(source.joined, source.embedded.total.images - source.grouped.total.copies)
+        return job.map(score.score_images, pictures, source, models, self._marks(source))
+
+    def _look_again(
+        self, learned: Learned, more: embed.Embedder | None, closer: embed.Embedder | None, job: Job
+    ) -> tuple[EmbeddedShards, Stage[embed.Count]]:
+        source, fitted = learned.source, learned.fitted
+        if more:
+            source = self._embed(source.joined, learned.plan, more, fitted, job)
+        if closer:
+            scored = self._score(source, score.Models(fitted, fitted), job)
+            margin, doubtful = doubt_for(self.config.labels.doubt, scored.total.histogram)
+            if doubtful:
+                full_size = job.map(
+                    embed.embed_full_size, Shards(scored, doubtful), source.embedded, scored, margin, closer
+                )
+                source = replace(source, full_size=full_size)
+                return source, job.map(fit.sample, Shards(scored), source)
+        return source, learned.sampled
+
+    def _decide(
+        self,
+        source: EmbeddedShards,
+        models: score.Models,
+        names: Sequence[str],
+        target: export.Target,
+        job: Job,
+    ) -> Outcome:
+        config, scored = self.config, self._score(source, models, job)
+        cut = cut_for(config.precision, scored.total.histogram) if config.precision else config.min_confidence
+        caps = {n: most for n, spec in enumerate(self.specs) if (most := spec.cap or config.cap)}
+        candidates = job.map(by_class.group_by_class, shards := Shards(scored), source.embedded, scored, cut)
+        linked = job.map(by_class.cap_and_link, shards, candidates, scored, caps)
+        exports, shares = (
+            config.export_images and bool(self.sources.images),
+            places.Shares(config.test_share, config.val_share),
+        )
+        policy = decide.Policy(names, len(self.specs), cut, shares, exports, self.work, config.images)
+        notes = split.notes(target.out, digest(repr((linked, policy)).encode()))
+        placed = job.once(
+            split.place_families, linked, source.grouped, split.Memory(notes["memory"], target.out)
+        )
+        decided = job.map(decide.decide, shards, source, scored, linked, placed, policy)
+        if exports and (kept := sum(decided.total.kept)):
+            job.map(export.export_images, Shards(decided, kept), decided, target, config.images)
+        return Outcome(decided, cut, notes)
+
+    def _marks(self, source: EmbeddedShards) -> Marks:
+        """A mark on a copy is one on its original."""
+        originals = dict(source.grouped.total.marked)
+        return [(originals.get(image_id, image_id), label, right) for image_id, label, right in self.marks]
 
     def _named(self) -> list[ClassSpec]:
         """The classes without what only later stages read, so that a new cap learns nothing again."""
@@ -213,9 +291,11 @@ class Recipe:
         config = self.config
         if not (config.labels.second_opinion and self.sources.images):
             return None
-        return TeacherSettings(
-            config.labels.second_opinion, config.backbone.dtype, self.runner.work, config.images
-        )
+        return TeacherSettings(config.labels.second_opinion, config.backbone.dtype, self.work, config.images)
+
+    def _first_look(self) -> embed.Embedder | None:
+        backbone = self.config.backbone.model_copy(update={"size": self.first_size})
+        return None if self.sources.features else self._embedder(backbone)
 
     def _embedder(self, backbone: BackboneConfig) -> embed.Embedder:
-        return embed.Embedder.of(self.runner.work, backbone, self.config.images)
+        return embed.Embedder.of(self.work, backbone, self.config.images)

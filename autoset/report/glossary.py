@@ -12,7 +12,8 @@ _MEANINGS = {
     "low_confidence": "Its confidence is below the cut",
     "two_classes": "It shows two of the classes",
     "over_cap": "Its class has reached its cap",
-    "excluded": "A query holds a word that its class excludes",
+    "test_leak": "It was a test image, and has a copy or a twin in another split",
+    "excluded": "A word that its class excludes, or its description, rules it out",
     "marked_wrong": "You marked it as wrong",
     "no_features": "The given features have no row for it",
 }

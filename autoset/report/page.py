@@ -27,7 +27,7 @@ _LISTED = 6
 """How many rivals and confused classes a class's page names."""
 
 
-def write(dataset: BuiltDataset, marks: Sequence[Mark] = ()) -> None:
+def write(dataset: BuiltDataset, folder: str, marks: Sequence[Mark] = ()) -> None:
     """`marks` are those that the build obeyed. The page carries them into the next file that it saves."""
     run, result, tallies = dataset.record, BuildResult(dataset.folder, dataset.record), Tallies()
     names = list(result.sizes)
@@ -58,7 +58,7 @@ def write(dataset: BuiltDataset, marks: Sequence[Mark] = ()) -> None:
         concerns=concerns,
         data=data,
     )
-    storage.write_bytes(f"{dataset.folder}/report.html", page.encode(errors="replace"))
+    storage.write_bytes(f"{folder}/report.html", page.encode(errors="replace"))
 
 
 def _images(rows: pa.Table, sources: list[str | None]) -> dict[str, list]:

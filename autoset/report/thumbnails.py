@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from autoset import cores
+from autoset.arrays import columns
 from autoset.config.images import ImagesConfig
 from autoset.dataset.reader import BuiltDataset
 from autoset.inputs import images
@@ -24,6 +25,7 @@ def sources(dataset: BuiltDataset, rows: pa.Table, linked: bool) -> list[str | N
         for path in rows["path"].to_pylist()
     ]
     rest = rows.filter(pa.array([link is None for link in links], pa.bool_()))
+    rest = columns.with_columns(rest, path=pa.nulls(len(rest), pa.string()))
     side = _SIDE if len(rest) <= _MANY else _SMALL_SIDE
 
     def embed(start: int) -> list[str | None]:

@@ -169,6 +169,24 @@ def remove(path: str) -> None:
         remove_file(path)
 
 
+def move(source: str, target: str) -> None:
+    """Move a file, or the files in a folder, over any of the same names. Nothing need be at `source`."""
+    system = resolve(source)[0]
+    paths = (
+        [source]
+        if info(source).is_file
+        else [p for p, entry in listing(source, True).items() if entry.is_file]
+    )
+
+    def one(path: str) -> None:
+        inner = resolve(target + path.removeprefix(source))[1]
+        if is_local(path):
+            system.create_dir(posixpath.dirname(inner))
+        system.move(resolve(path)[1], inner)
+
+    each(one, paths, source)
+
+
 def read_bytes(path: str) -> bytes:
     with open_file(path) as file:
         return file.read()

@@ -85,7 +85,7 @@ class TrainingData:
         table = pa.table(
             {
                 name: pa.array(rows[name].astype(object), pa.string(), from_pandas=True)
-                for name in ("image_id", "path")
+                for name in ("image_id", "path", "digest")
             }
         )
         return zip(rows["image_id"], self.dataset.read_images(table), strict=True)

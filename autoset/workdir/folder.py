@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection
+from typing import Any
 
 from autoset import storage
 from autoset.errors import UserError
@@ -25,14 +26,17 @@ def adopt_work(inside: str, work: str) -> None:
         return
     if storage.is_local(work) and not storage.exists(work):
         shutil.move(inside, work)
-        return
-    files = [path for path, entry in storage.listing(inside, recursive=True).items() if entry.is_file]
-    storage.each(
-        lambda path: storage.write_bytes(work + path.removeprefix(inside), storage.read_bytes(path)),
-        files,
-        work,
-    )
-    storage.remove(inside)
+    else:
+        storage.move(inside, work)
+        storage.remove(inside)
+
+
+def read_stamp(path: str) -> dict[str, Any]:
+    """Nothing if it is missing or damaged, since it is then simply written again."""
+    try:
+        return dict(storage.read_json(path))
+    except OSError, ValueError, TypeError:
+        return {}
 
 
 def prepare_work(work: str, shared: bool = True) -> None:
@@ -45,8 +49,7 @@ def prepare_work(work: str, shared: bool = True) -> None:
             os.makedirs(work, exist_ok=True)
             os.chmod(work, 0o700)
             storage.put(f"{work}/.gitignore", b"*\n")
-        if storage.exists(stamp := f"{work}/format.json"):
-            versions.check("work", storage.read_json(stamp).get("format"), work)
+        versions.check("work", read_stamp(stamp := f"{work}/format.json").get("format", 1), work)
         storage.write_json(stamp, {"format": versions.current("work")})
         if shared and not storage.exists(f"{work}/{_SHARED}"):
             storage.put(f"{work}/{_SHARED}", b"")

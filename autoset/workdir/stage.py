@@ -6,9 +6,9 @@ its files whole, under fixed names, and then a receipt. Running it twice, or kil
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, pairwise, starmap
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +18,8 @@ from pydantic import BaseModel
 from autoset import storage
 from autoset.arrays.hashing import digest
 
+_RECEIPT = "receipt.json"
+
 
 class Receipt(BaseModel, frozen=True):
     """What a task reports. Over a stage, numbers, lists of numbers and counts add up, and tuples join."""
@@ -25,7 +27,7 @@ class Receipt(BaseModel, frozen=True):
     pieces: int = 0
     """How many shuffle files the task left."""
     volatile: bool = False
-    """The task depends on the outside world, and always runs again."""
+    """The task depends on the outside world, and runs again in every build."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,18 @@ class Task:
     advance: Callable[[int], None] = field(default=lambda steps: None, compare=False, repr=False)
     """Reports progress, and raises if the run was interrupted."""
 
+    written: set[str] = field(default_factory=set, compare=False, repr=False)
+    """The files that the result consists of. A task adds those that it keeps outside its folder."""
+
     def path(self, name: str) -> str:
-        return f"{self.folder}/{self.number:05}-{name}"
+        self.written.add(path := f"{self.folder}/{self.number:05}-{name}")
+        return path
+
+    def finish(self, receipt: Receipt, build: str) -> None:
+        sizes = {
+            path.removeprefix(f"{self.folder}/"): storage.info(path).size for path in sorted(self.written)
+        }
+        storage.write_json(self.path(_RECEIPT), receipt.model_dump() | {"files": sizes, "build": build})
 
     def write(self, name: str, table: pa.Table) -> None:
         storage.write_table(self.path(f"{name}.parquet"), table)
@@ -70,11 +82,7 @@ class Stage[Total: Receipt]:
     pieces: tuple[int, ...] = field(repr=False)
 
     @classmethod
-    def finished(cls, folder: str, tasks: int, kind: type[Total]) -> Stage[Total]:
-        paths = (Task(folder, number).path("receipt.json") for number in range(tasks))
-        receipts = [
-            kind.model_validate_json(text) for text in storage.each(storage.read_bytes, paths, folder)
-        ]
+    def of(cls, folder: str, receipts: Sequence[Total], kind: type[Total]) -> Stage[Total]:
         sums: Any = {
             name: _add([getattr(r, name) for r in receipts]) for name in kind.model_fields if receipts
         }
@@ -102,6 +110,33 @@ class Stage[Total: Receipt]:
         ]
         batches = storage.each(read, paths, self.folder)
         return pa.Table.from_batches(batches, None if batches else schema)
+
+
+def receipts[R: Receipt](folder: str, tasks: Sequence[int], kind: type[R], build: str) -> list[R | None]:
+    """None for a task that is still to run: one without a receipt, or with a file that is missing or cut."""
+    present = {path.removeprefix(f"{folder}/"): entry.size for path, entry in storage.listing(folder).items()}
+
+    def is_whole(path: str, size: int) -> bool:
+        if "/" not in path:
+            return present.get(path) == size
+        # A store never shows part of a file, and asking it about each download would take hours.
+        return not storage.is_local(path) or storage.info(path).size == size
+
+    def read(number: int) -> R | None:
+        if f"{number:05}-{_RECEIPT}" not in present:
+            return None
+        try:
+            stored = storage.read_json(Task(folder, number).path(_RECEIPT))
+        except ValueError:
+            return None
+        is_current = stored["build"] == build or not stored["volatile"]
+        return (
+            kind.model_validate(stored)
+            if is_current and all(starmap(is_whole, stored["files"].items()))
+            else None
+        )
+
+    return storage.each(read, tasks, folder)
 
 
 def _add(values: list[Any]) -> object:

@@ -45,10 +45,11 @@ def jobs(monkeypatch):
     """The stages that ran as jobs. A loop stands in for Beam, which is most of the time of a tiny build."""
     ran = []
 
-    def run(engine, job_name, step, perform, tasks):
-        ran.append(step)
-        for task in tasks:
-            perform(*task)
+    def run(engine, job_name, stages, tasks):
+        for stage in stages:
+            for call in tasks.calls(stage):
+                ran.append(stage)
+                tasks.perform(call)
 
     monkeypatch.setattr(Engine, "run", run)
     return ran

@@ -17,7 +17,8 @@ from PIL import Image
 
 import autoset
 from autoset import UserError
-from autoset.exports import card, imagefolder, rows, xlsa17
+from autoset.exports import card, rows, xlsa17
+from autoset.inputs.class_folders import class_folder
 from autoset.zsl import xlsa
 
 SPLITS = {"train": "train", "validation": "val", "test": "test"}
@@ -153,7 +154,7 @@ def test_any_name_stays_text_in_a_table(name):
 
 @given(st.sets(st.lists(st.sampled_from(["train", "test", "val", *"~_ ./x1"]), min_size=1).map("".join)))
 def test_class_folders_are_distinct_and_never_leave_their_split(names):
-    folders = {imagefolder.folder_name(name) for name in names}
+    folders = {class_folder(name) for name in names}
     assert len(folders) == len(names)
     assert not any("/" in folder or folder.startswith((".", "__")) or folder in SPLITS for folder in folders)
 

@@ -3,7 +3,7 @@
 from autoset.inputs.images.decoding import Decoded, decode, extension
 from autoset.inputs.images.downloading import download
 from autoset.inputs.images.paths import locate
-from autoset.inputs.images.reading import read
+from autoset.inputs.images.reading import read, reading_order
 from autoset.inputs.images.records import LISTING, LOCATION, Part, Unreadable
 from autoset.inputs.images.sources import load_all, plan, scan
 
@@ -20,5 +20,6 @@ __all__ = [
     "locate",
     "plan",
     "read",
+    "reading_order",
     "scan",
 ]

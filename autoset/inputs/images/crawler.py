@@ -65,7 +65,7 @@ async def _fetch_all(urls: Collection[str], folder: str, config: ImagesConfig) -
 
 def _stored(path: str) -> Location | None:
     info = storage.info(path)
-    return whole_file(path, info.size, info.mtime_ns) if info.is_file else None
+    return whole_file(path, info.size, info.mtime_ns) if info.is_file and info.size else None
 
 
 def _store(body: IO[bytes], path: str) -> Location:

@@ -26,7 +26,7 @@ def pack(images: Iterable[tuple[str, bytes | Location]], part: Part, scratch: st
                 break
         if not entries:
             return
-        if any(location.file == path for _, location in entries) and not storage.exists(path):
+        if any(location.file == path for _, location in entries) and storage.info(path).size != len(content):
             with storage.create(path) as file:
                 file.write(content)
         yield from entries

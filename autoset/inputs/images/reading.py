@@ -2,27 +2,43 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import repeat
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from autoset import storage
+from autoset.arrays.hashing import digest
 from autoset.config.images import ImagesConfig
 from autoset.inputs.images import base64_tsv, zip_file
 from autoset.inputs.images.records import Location, Unreadable, file_version, from_table, too_large
 
 
 def read(locations: pa.Table, config: ImagesConfig) -> Iterator[bytes | Unreadable]:
-    """One item per row, in order. A failing disk or store raises: that is not the image's fault."""
+    """One item per row, in order, checked against `digest` if there is such a column.
+
+    A failing disk or store raises: that is not the image's fault.
+    """
     reader = _Reader(config)
-    for location in from_table(locations):
+    digests = locations["digest"].to_pylist() if "digest" in locations.column_names else repeat(None)
+    for location, expected in zip(from_table(locations), digests, strict=False):
         try:
-            yield reader.read(location) or Unreadable("empty", "0 bytes")
+            content = reader.read(location)
+            if expected and digest(content) != expected:
+                raise Unreadable("changed", f"{location.file} is not the image that was labelled")
+            yield content or Unreadable("empty", "0 bytes")
         except Unreadable as error:
             yield error
         except FileNotFoundError, NotADirectoryError, IsADirectoryError:
             yield Unreadable("missing", f"no file at {location.file}")
         except PermissionError:
             yield Unreadable("no_permission", f"may not read {location.file}")
+
+
+def reading_order(locations: pa.Table) -> np.ndarray:
+    """Rows by file and offset, so that neighbours in an archive can be fetched together."""
+    return pc.sort_indices(locations, [("file", "ascending"), ("offset", "ascending")]).to_numpy().astype(int)
 
 
 class _Reader:

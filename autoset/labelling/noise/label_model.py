@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse, special
 
 from autoset import cores
-from autoset.arrays.matrices import gather, one_hot, scale_rows, scatter, shares
+from autoset.arrays.matrices import gather, one_hot, padded, scale_rows, scatter, shares
 from autoset.config.labels import LabelsConfig
 from autoset.labelling.noise import click_model
 from autoset.labelling.noise.click_model import ClickModel
@@ -30,6 +30,7 @@ class LabelModel:
     classes: int
     config: LabelsConfig
     clicks: ClickModel
+    ancestors: sparse.csr_array | None = None
 
     @cached_property
     def _scorers(self) -> list[VisualScorer]:
@@ -68,21 +69,34 @@ class LabelModel:
         clicked = shares(self.sample.evidence)
         return scale_rows(clicked.T @ self.posteriors, clicked.sum(axis=0))
 
+    def _related(self, concepts: np.ndarray, best: np.ndarray) -> np.ndarray:
+        """Which of each row's `concepts` are broader than its `best`, or kinds of it."""
+        if self.ancestors is None:
+            return np.zeros(concepts.shape, bool)
+        both_ways = padded((self.ancestors + self.ancestors.T).tocsr(), self.posteriors.shape[1])
+        return gather(both_ways[np.maximum(best, 0)], concepts) > 0
+
     def predict(self, observed: Observations) -> Predictions:
         scores, rows = self._score(observed), np.arange(len(observed))
         likely, concepts = self._probabilities(observed, scores, self.clicks), scores.concepts
         listed = (concepts >= 0) & (concepts < self.classes)
         best = np.where(listed, likely, -1).argmax(1)
+        related = self._related(concepts, concepts[rows, best])
+        # A class does not compete with its kinds, so what they have is the likelier one's too.
+        likely[rows, best] += (likely * related).sum(1)
+        likely[related] = 0
         among_classes = likely[rows, best] / np.maximum((likely * listed).sum(1), 1e-30)
         likely[observed.described] = 0
         probability = np.where(listed[rows, best], likely[rows, best], 0)
         junk = 1 - likely.sum(1)
+        clicked = (likely * listed * (gather(observed.evidence, concepts) > 0)).sum(1)
         likely[rows, best] *= ~listed[rows, best]
-        shows_both = scores.shows_both & listed[:, :2].all(1) & (best < 2)
+        shows_both = scores.shows_both & listed[:, :2].all(1) & (best < 2) & ~related[:, :2].any(1)
         second = np.where(shows_both, 1 - best, likely.argmax(1))
         return Predictions(
             label=np.where(listed[rows, best], concepts[rows, best], -1),
             confidence=_tempered(probability),
+            clicked=_tempered(clicked),
             among_classes=_tempered(among_classes),
             similarity=scores.cosines[rows, best],
             other=np.where(shows_both | (likely[rows, second] > junk), concepts[rows, second], -1),
@@ -94,10 +108,12 @@ def _tempered(probability: np.ndarray) -> np.ndarray:
     return special.expit(INDEPENDENCE * special.logit(probability.clip(0, 1)))
 
 
-def fit(sample: Observations, classes: int, config: LabelsConfig) -> LabelModel:
+def fit(
+    sample: Observations, classes: int, config: LabelsConfig, ancestors: sparse.csr_array | None = None
+) -> LabelModel:
     """Start from the clicks, and let the scorers and the labels correct each other."""
     untaught = ClickModel(np.zeros(0), 0.0, np.zeros(0))
-    model = LabelModel(sample, shares(sample.evidence), classes, config, untaught)
+    model = LabelModel(sample, shares(sample.evidence), classes, config, untaught, ancestors)
     for _ in range(config.rounds):
         model = model.em_step()
     return model

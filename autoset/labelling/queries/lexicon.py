@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from autoset.arrays.matrices import one_hot, row_argmax
+from autoset.arrays.matrices import one_hot, padded, row_argmax
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.queries import normalise
 from autoset.labelling.clicks import weights
@@ -43,9 +43,17 @@ class Lexicon:
     excluded: sparse.csr_array
     """Terms by classes: 1 where the class list says that the term rules the class out."""
     senses: Senses | None = None
+    ancestors: sparse.csr_array | None = None
+    """Classes by classes: 1 for each broader class. None if no class has one."""
 
     def name(self, concept: int) -> str:
         return spelled(self.vocabulary.terms[self.concepts.heads[concept]])
+
+    def parents(self) -> np.ndarray:
+        """The narrowest class above each class, or -1."""
+        if self.ancestors is None:
+            return np.full(self.concepts.classes, -1)
+        return row_argmax((self.ancestors * (1 + self.ancestors.sum(axis=1))).tocsr())
 
     def clicked_class(self, clicks: pa.Table, count: int) -> np.ndarray:
         """The class with the most click weight for each of `count` images, or -1."""
@@ -69,6 +77,9 @@ class Lexicon:
         barred = (documents @ self.excluded + images.wrong + self.other_sense(images, documents)).sign()
         barred.resize(evidence.shape)
         evidence = evidence - evidence * barred
+        if self.ancestors is not None:  # Beside "tiger", a click for "animal" says nothing more.
+            ancestors = padded(self.ancestors, evidence.shape[1])
+            evidence = evidence - evidence * (4 * evidence @ ancestors > evidence)
         evidence = evidence.maximum(one_hot(images.right, evidence.shape[1]))
         says_more = (documents @ (self.concepts.of_term == DESCRIBES) > 0) | (
             documents @ self.excluded.sum(axis=1) > 0

@@ -3,20 +3,20 @@
 import io
 import logging
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
 from typing import Any
 
 from autoset import cores, storage
 from autoset.errors import UserError
+from autoset.pipeline.execution import graph
 
-# Beam remarks on absent extras through the root logger, and would give that a handler for good.
-logging.root.addHandler(_silence := logging.NullHandler())
-import apache_beam as beam  # noqa: E402
-from apache_beam.options.pipeline_options import PipelineOptions  # noqa: E402
-from apache_beam.runners.runner import PipelineState, create_runner  # noqa: E402
+# isort: split
+# After `graph`, which imports Beam quietly.
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.runner import PipelineState, create_runner
 
-logging.root.removeHandler(_silence)
 # Beam warns that in-memory workers share the GIL. Ours spend their time in libraries that release it.
 logging.getLogger("apache_beam.runners.portability.fn_api_runner.fn_runner").addFilter(
     lambda record: "direct_num_workers" not in str(record.msg)
@@ -65,14 +65,13 @@ class Engine:
                     "Dataflow's workers need autoset. Give --sdk_container_image or --setup_file."
                 )
 
-    def run(self, job_name: str, step: str, perform: Callable, tasks: list[tuple]) -> None:
-        """Call `perform(*task)` on a worker for each of `tasks`, and wait."""
+    def run(self, job_name: str, stages: Sequence[str], tasks: graph.Tasks) -> None:
+        """Run the stages as one job, and wait."""
         try:
             pipeline = beam.Pipeline(options=PipelineOptions([*self._flags, f"--job_name={job_name}"]))
         except ValueError as error:
             raise UserError(f"Beam refuses the options after `--`. {error}") from None
-        # Create reshuffles, which lets the runner spread the tasks over its workers.
-        _ = pipeline | "Tasks" >> beam.Create(tasks) | step >> beam.MapTuple(perform)
+        graph.build(pipeline, stages, tasks)
         try:
             result = pipeline.run()
         except ImportError as error:

@@ -1,156 +1,175 @@
-"""Running stages: as Beam jobs, or on the launcher."""
+"""Running stages: in Beam jobs, or on the launcher."""
 
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache, partial
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any, Concatenate
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Concatenate
 
-import autoset
-from autoset import cores, progress, storage
-from autoset.arrays.hashing import digest
+from autoset import progress, storage
 from autoset.errors import DryRun, UserError
 from autoset.pipeline.execution.engine import Engine
+from autoset.pipeline.execution.job import Call, Job, Step, Unfinished, code_version
 from autoset.workdir.stage import Receipt, Stage, Task
 
-_LIBRARIES = [
-    "autoset",
-    "apache-beam",
-    "torch",
-    "faiss-cpu",
-    "sentence-transformers",
-    "pyarrow",
-    "pillow",
-    "numpy",
-    "scipy",
-]
-Step = Callable[..., Receipt]
-_watchers: dict[str, Callable[[int], None] | None] = {}
-"""The progress of this process's own jobs, or None once interrupted. Remote workers have no entry."""
-_failures: dict[str, Exception] = {}
+
+@dataclass
+class _Watcher:
+    """The progress of a job whose workers are this process's threads."""
+
+    seconds: dict[str, float]
+    failure: BaseException | None = None
+    _stage: ExitStack = field(default_factory=ExitStack)
+    _bar: Callable[[int], None] = field(init=False)
+
+    def begin(self, name: str, total: int | None, unit: str) -> None:
+        self.end()
+        self._bar = self._stage.enter_context(self._timed(name.replace("_", " "), total, unit))
+
+    def advance(self, steps: int) -> None:
+        if self.failure:
+            raise InterruptedError("The job has already stopped.")
+        self._bar(steps)
+
+    def end(self) -> None:
+        self._stage.close()
+
+    @contextmanager
+    def _timed(self, title: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
+        start = time.perf_counter()
+        with progress.bar(title, total, unit) as advance:
+            yield advance
+        self.seconds[title] = round(self.seconds.get(title, 0) + time.perf_counter() - start, 2)
 
 
-class Shards(list[int]):
-    """The shard numbers of a stage. With `images`, a step's progress is counted up to that, not in tasks."""
+_watchers: dict[str, _Watcher] = {}
+"""By the job's name. Remote workers have none."""
 
-    def __init__(self, stage: Stage[Any], images: int | None = None) -> None:
-        super().__init__(range(len(stage)))
-        self.images = images
+
+@dataclass(frozen=True)
+class Workload:
+    """What Beam's workers do for one job."""
+
+    name: str
+    job: Job
+    script: Callable[[Job], object]
+    code: str
+
+    def calls(self, stage: str) -> list[Call]:
+        """The tasks of `stage`, if it is the first that is unfinished."""
+        if self.code != code_version():
+            self._report(
+                UserError("The workers have another autoset, or other libraries. Build their image again.")
+            )
+        try:
+            self.script(self.job)
+        except Unfinished as next_stage:
+            watcher = _watchers.get(self.name)
+            if next_stage.calls[0].step.__name__ == stage and not (watcher and watcher.failure):
+                if watcher:
+                    watcher.begin(stage, *next_stage.size)
+                return next_stage.calls
+        except UserError:
+            pass  # The launcher's own replay raises it again.
+        return []
+
+    def without_script(self) -> Workload:
+        """All that `perform` needs. The script names every input file, which is much to send each time."""
+        return replace(self, script=id)
+
+    def perform(self, call: Call) -> dict[str, object]:
+        """Returns the task's receipt."""
+        watcher = _watchers.get(self.name)
+        try:
+            (advance := watcher.advance if watcher else Task("", 0).advance)(0)
+            return dict(call.perform(self.job.build, advance))
+        except Exception as error:
+            self._report(error)
+            return {}
+
+    @property
+    def error_file(self) -> str:
+        return f"{self.job.work}/{self.name}.error"
+
+    def _report(self, error: Exception) -> None:
+        if watcher := _watchers.get(self.name):  # Beam would print a traceback, so the launcher raises it.
+            watcher.failure = watcher.failure or error
+            return
+        if isinstance(error, UserError):
+            storage.write_bytes(self.error_file, str(error).encode())
+        raise error
 
 
 class Runner:
     def __init__(self, work: str, beam_options: Sequence[str] = (), paths: Sequence[str] = ()) -> None:
         """`paths` are the other places that workers must be able to reach."""
         self.work, self.seconds = work, dict[str, float]()
-        self.used = set[str]()
-        """The folders of the stages so far, whether they were run or found finished."""
-        self._engine = Engine(beam_options, [work, *paths])
+        self.engine, self._job = Engine(beam_options, [work, *paths]), Job(work, uuid.uuid4().hex)
 
-    def map[Item, **P, R: Receipt](
-        self,
-        step: Callable[Concatenate[Task, Item, P], R],
-        items: Sequence[Item],
-        *shared: P.args,
-        **_: P.kwargs,
-    ) -> Stage[R]:
-        """Run `step(task, item, *shared)` for each item on Beam's workers."""
-        folder, total = self._folder(step, items, shared), items.images if isinstance(items, Shards) else None
-        done = storage.each(_is_done, (Task(folder, number) for number in range(len(items))), folder)
-        todo = [(number, item) for number, item in enumerate(items) if not done[number]]
-        if todo:
-            counts = (len(todo), "tasks") if total is None else (total * len(todo) // len(items), "images")
-            with self._watch(step, *counts) as job:
-                perform = partial(_perform, step, folder, job, shared, total is None)
-                self._submit(step.__name__, todo, perform, folder, job)
-        return Stage.finished(folder, len(items), step.__annotations__["return"])
+    @property
+    def used(self) -> set[str]:
+        """The folders of the stages so far, whether they were run or found finished."""
+        return self._job.used
+
+    def job[R](self, title: str, steps: Sequence[Step], script: Callable[[Job], R]) -> R:
+        """Run `script` as one Beam job. `steps` are those that it may call, in order."""
+        try:
+            return script(self._job)
+        except Unfinished as first:
+            names = [step.__name__ for step in steps[steps.index(first.calls[0].step) :]]
+        name = f"{self.engine.name}-{title}-{uuid.uuid4().hex[:6]}"
+        workload = Workload(name, Job(self.work, self._job.build), script, code_version())
+        with self._watch(name, title) as watcher:
+            self._submit(workload, names)
+        if watcher.failure:
+            raise watcher.failure
+        self.end_dry_run(f"the job {name} is valid")
+        try:
+            return script(self._job)
+        except Unfinished as left:
+            raise OSError(f"{left.calls[0].folder} is incomplete. The same command resumes it.") from None
 
     def on_launcher[**P, R: Receipt](
         self, step: Callable[Concatenate[Task, P], R], *arguments: P.args, **named: P.kwargs
     ) -> Stage[R]:
         """Run `step(task, *arguments)` here. It must read only a bounded amount."""
-        task = Task(self._folder(step, [named], arguments), 0)
-        if not _is_done(task):
-            self.end_dry_run(f"the next stage, {step.__name__}, is not a job")
-            with self._watch(step, None, "steps") as job, cores.one_thread_each():
-                task = Task(task.folder, 0, _watchers[job] or task.advance)
-                storage.write_json(task.path("receipt.json"), step(task, *arguments, **named).model_dump())
-        return Stage.finished(task.folder, 1, step.__annotations__["return"])
+        try:
+            return self._job.once(step, *arguments, **named)
+        except Unfinished as stage:
+            [call] = stage.calls
+        self.end_dry_run(f"the next stage, {step.__name__}, is not a job")
+        with self._watch(call.folder, step.__name__) as watcher:
+            call.perform(self._job.build, watcher.advance)
+        return self._job.once(step, *arguments, **named)
 
     def end_dry_run(self, finding: str) -> None:
-        if self._engine.dry:
+        if self.engine.dry:
             raise DryRun(f"Dry run: {finding}. Nothing was run.")
 
-    def _folder(self, step: Step, items: Sequence[Any], shared: tuple[Any, ...]) -> str:
-        key = digest(repr((code_version(), list(items), shared)).encode())
-        self.used.add(folder := f"{self.work}/{step.__name__}-{key[:16]}")
-        return folder
-
     @contextmanager
-    def _watch(self, step: Step, total: int | None, unit: str) -> Iterator[str]:
-        job, title, start = uuid.uuid4().hex, step.__name__.replace("_", " "), time.perf_counter()
+    def _watch(self, name: str, title: str) -> Iterator[_Watcher]:
+        _watchers[name] = watcher = _Watcher(self.seconds)
         try:
-            with progress.bar(title, total, unit) as _watchers[job]:
-                yield job
+            watcher.begin(title, None, "steps")
+            yield watcher
+        except BaseException as error:
+            watcher.failure = error  # The entry stays, so that tasks that are still running stop.
+            raise
+        else:
+            del _watchers[name]
         finally:
-            _watchers[job] = None
-            self.seconds[title] = round(self.seconds.get(title, 0) + time.perf_counter() - start, 2)
+            watcher.end()
 
-    def _submit(self, name: str, todo: list[Any], perform: Callable, folder: str, job: str) -> None:
-        title = f"{self._engine.name}-{name.replace('_', '-')}-{job[:6]}"
+    def _submit(self, workload: Workload, stages: list[str]) -> None:
         try:
-            self._engine.run(title, name, perform, todo)
+            self.engine.run(workload.name, stages, workload)
         except UserError:
             raise
         except Exception as error:
             # Runners wrap what a task raised, each in its own way.
-            if storage.exists(f"{folder}/{job}.error"):
-                raise UserError(storage.read_bytes(f"{folder}/{job}.error").decode()) from None
-            raise OSError(f"The Beam job {title} failed: {error}. The same command resumes it.") from error
-        if job in _failures:
-            raise _failures.pop(job)
-        self.end_dry_run(f"the job {title} is valid")
-
-
-def _perform(
-    step: Step, folder: str, job: str, shared: tuple, count_task: bool, number: int, item: Any
-) -> int:
-    def advance(steps: int) -> None:
-        if job in _watchers:
-            if job in _failures or (watcher := _watchers[job]) is None:
-                raise InterruptedError("The job has already stopped.")
-            watcher(steps)
-
-    task = Task(folder, number, advance)
-    try:
-        advance(0)
-        if not _is_done(task):  # An engine retries a whole bundle, finished tasks and all.
-            with cores.one_thread_each():
-                storage.write_json(task.path("receipt.json"), step(task, item, *shared).model_dump())
-        advance(count_task)
-    except Exception as error:
-        if job in _watchers:  # Beam would print a traceback, so the launcher raises it after the job.
-            _failures.setdefault(job, error)
-            return number
-        if isinstance(error, UserError):
-            storage.write_bytes(f"{folder}/{job}.error", str(error).encode())
-        raise
-    return number
-
-
-def _is_done(task: Task) -> bool:
-    path = task.path("receipt.json")
-    return storage.exists(path) and not storage.read_json(path).get("volatile")
-
-
-@cache
-def code_version() -> str:
-    """Changes with any line of the package, and with any library that shapes a result."""
-    sources = sorted(Path(autoset.__file__).parent.rglob("*.py"))
-    return digest(b"".join(path.read_bytes() for path in sources) + repr(libraries()).encode())
-
-
-def libraries() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
+            if storage.exists(workload.error_file):
+                raise UserError(storage.read_bytes(workload.error_file).decode()) from None
+            raise OSError(
+                f"The Beam job {workload.name} failed: {error}. The same command resumes it."
+            ) from error

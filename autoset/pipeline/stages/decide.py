@@ -8,15 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset.arrays import columns
-from autoset.arrays.hashing import Column, hash_uniform
+from autoset.arrays.hashing import Column, digest
 from autoset.config.images import ImagesConfig
+from autoset.dataset import places
+from autoset.dataset.places import PLACES, Shares
 from autoset.inputs import images
-from autoset.inputs.class_folders import safe_name
+from autoset.inputs.class_folders import class_folder, file_name
 from autoset.inputs.images.decoding import not_an_image
-from autoset.pipeline.stages import cap, embedded_shards
+from autoset.pipeline.stages import by_class
 from autoset.pipeline.stages.dedup import COPIES
 from autoset.pipeline.stages.embedded_shards import EmbeddedShards
 from autoset.pipeline.stages.score import Scored
+from autoset.pipeline.stages.split import places_of
 from autoset.workdir.stage import Receipt, Stage, Task
 
 
@@ -28,8 +31,7 @@ class Policy:
     """The name of each concept, as it may be shown."""
     classes: int
     cut: float
-    val_share: float
-    test_share: float
+    shares: Shares
     export: bool
     work: str
     images: ImagesConfig
@@ -49,22 +51,22 @@ def decide(
     shard: int,
     source: EmbeddedShards,
     scored: Stage[Scored],
-    trimmed: Stage[Receipt] | None,
+    capped: Stage[Receipt],
+    placed: Stage[Receipt],
     policy: Policy,
 ) -> Decided:
     """Write `decisions`, with the columns of the manifest, the rejects and the predictions."""
     table = _collect(shard, source, scored)
     if policy.export:
         table = _inspect(table, policy)
-    over = trimmed.received(shard, cap.OVER) if trimmed else cap.OVER.empty_table()
-    reason, detail = _reasons(table, pc.is_in(table["image_id"], over["image_id"]), policy)
+    over = pc.is_in(table["image_id"], capped.received(shard, by_class.OVER)["image_id"])
+    place, of_family, remembered = places_of(table, shard, placed)
+    split = policy.shares.splits(place)
+    leaks = pa.array((split == "test") & (policy.shares.splits(of_family) != "test"))
+    reason, detail = _reasons(table, over, leaks, policy)
     kept, names = reason.is_null(), pa.array(policy.concepts)
     label_id, clicked_id = (table[name].fill_null(-1).to_numpy() for name in ("label_id", "clicked_id"))
-    place = hash_uniform(embedded_shards.family(table), "split")
-    # Test comes first, so that it stays the same when the validation share changes.
-    split = np.select(
-        [place < policy.test_share, place < policy.test_share + policy.val_share], ["test", "val"], "train"
-    )
+    numbers = table["label_ids"].combine_chunks()
     origin = np.select(
         [table["marked"].fill_null(False).to_numpy(), clicked_id == label_id, clicked_id >= 0],
         ["marked", "clicked", "relabelled"],
@@ -75,14 +77,26 @@ def decide(
         reason=reason,
         detail=detail,
         label=columns.take(names, label_id),
+        labels=pa.ListArray.from_arrays(numbers.offsets, names.take(numbers.values)),
         clicked=columns.take(names, clicked_id),
         other=columns.take(names, table["other"].fill_null(-1).to_numpy()),
         split=pc.if_else(kept, pa.array(split, pa.string()), None),
         origin=pc.if_else(kept, pa.array(origin, pa.string()), None),
     )
-    table = table.append_column("path", _paths(table, policy)).drop_columns(["veto", "marked", "clicked_id"])
+    table = table.append_column("path", _paths(table, policy)).drop_columns(
+        ["veto", "marked", "clicked_id", "label_ids"]
+    )
     task.write("decisions", table)
     manifest = table.filter(kept)
+    fresh = places.of(manifest["image_id"], manifest["group"], place[kept.to_numpy()])
+    task.write(
+        "places",
+        pa.concat_tables([remembered, fresh])
+        .group_by("key")
+        .aggregate([("place", "max")])
+        .rename_columns(PLACES.names)
+        .sort_by("key"),
+    )
     labels = manifest["label_id"].to_numpy()
     return Decided(
         dropped=columns.tally(table["reason"]),
@@ -100,10 +114,11 @@ def _collect(shard: int, source: EmbeddedShards, scored: Stage[Scored]) -> pa.Ta
     table = table.select(["image_id", "group", "extra", "file", "offset", "length", "codec"]).rename_columns(
         ["image_id", "group", "extra", "source", "source_offset", "source_length", "source_codec"]
     )
-    seen = ["row", "reason", "detail", "width", "height", "extension", *images.LOCATION.names]
+    seen = ["row", "reason", "detail", "width", "height", "extension", "content", *images.LOCATION.names]
     for part in source.embedded.read(shard, "embedded", seen), scored.read(shard, "predictions"):
         rows = columns.rows_of(pa.array(np.arange(len(table))), part["row"])
         table = columns.with_columns(table, **columns.by_name(columns.take(part.drop_columns("row"), rows)))
+    table = table.rename_columns({"content": "digest"})
     copies = source.grouped.received(shard, COPIES)
     return table.append_column(
         "original", columns.take(copies["original"], columns.rows_of(table["image_id"], copies["image_id"]))
@@ -115,11 +130,14 @@ def _inspect(table: pa.Table, policy: Policy) -> pa.Table:
     unopened = pc.and_(table["extension"].is_null(), pc.greater_equal(table["confidence"], policy.cut))
     unopened = pc.and_(unopened.fill_null(False), table["veto"].is_null()).combine_chunks()
     located = images.download(table.filter(unopened), f"{policy.work}/downloads", policy.images)
-    found: dict[str, list] = {"extension": [], "reason": [], "detail": []}
+    found: dict[str, list] = {"extension": [], "reason": [], "detail": [], "digest": []}
     for data in images.read(located, policy.images):
         suffix = images.extension(data) if isinstance(data, bytes) else ""
         error = None if suffix else not_an_image(data) if isinstance(data, bytes) else data
-        for name, value in zip(found, (suffix, error and error.reason, error and error.detail), strict=True):
+        content = digest(data) if isinstance(data, bytes) else None
+        for name, value in zip(
+            found, (suffix, error and error.reason, error and error.detail, content), strict=True
+        ):
             found[name].append(value)
     news = {name: pa.array(values, pa.string()) for name, values in found.items()}
     news |= {name: located[name].combine_chunks() for name in images.LOCATION.names}
@@ -128,7 +146,9 @@ def _inspect(table: pa.Table, policy: Policy) -> pa.Table:
     )
 
 
-def _reasons(table: pa.Table, over_cap: Column, policy: Policy) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+def _reasons(
+    table: pa.Table, over_cap: Column, leaks: Column, policy: Policy
+) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
     """The first that applies."""
     names, other = pa.array(policy.concepts), table["other"].fill_null(-1).to_numpy()
     label, alternative = (
@@ -148,6 +168,7 @@ def _reasons(table: pa.Table, over_cap: Column, policy: Policy) -> tuple[pa.Chun
         (pc.and_(unlikely, other < 0), "unlike_any_class", best),
         (below, "low_confidence", best),
         (over_cap, "over_cap", best),
+        (leaks, "test_leak", best),
     ]
     tests, reasons, details = zip(*cases, strict=True)
     applies = pc.make_struct(*(test.fill_null(False) for test in tests))
@@ -161,12 +182,12 @@ def _say(*parts: Column | str) -> Column:
 def _paths(table: pa.Table, policy: Policy) -> pa.Array:
     if not policy.export:
         return pa.nulls(len(table), pa.string())
-    folders = [safe_name(name, mixed_case=True) for name in policy.concepts[: policy.classes]]
+    folders = [class_folder(name) for name in policy.concepts[: policy.classes]]
     rows = zip(
         *table.select(["split", "label_id", "image_id", "extension"]).to_pydict().values(), strict=True
     )
     paths = [
-        split and f"images/{split}/{folders[label]}/{safe_name(name)}{suffix}"
+        split and f"images/{split}/{folders[label]}/{file_name(name)}{suffix}"
         for split, label, name, suffix in rows
     ]
     return pa.array(paths, pa.string())

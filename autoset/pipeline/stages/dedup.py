@@ -8,9 +8,11 @@ import pyarrow.compute as pc
 
 from autoset.arrays import columns
 from autoset.arrays.hashing import shard_of
+from autoset.config.images import ImagesConfig
 from autoset.labelling import copies
 from autoset.pipeline.stages.embed import KEYS, Embedded
 from autoset.pipeline.stages.ingest import Joined
+from autoset.pipeline.stages.same_picture import confirmed
 from autoset.workdir.stage import Receipt, Stage, Task
 
 COPIES = pa.schema({"image_id": pa.string(), "original": pa.string()})
@@ -22,14 +24,23 @@ class Grouped(Receipt, frozen=True):
     """Each marked copy with its original."""
 
 
-def find_copies(task: Task, shard: int, embedded: Stage[Embedded], from_features: bool) -> Receipt:
-    """Write `links`, in which row 2n is a copy of row 2n + 1."""
-    table = embedded.received(shard, KEYS).sort_by("image_id")
-    links = np.zeros((0, 2), int)
+def find_copies(task: Task, shard: int, embedded: Stage[Embedded], limits: ImagesConfig | None) -> Receipt:
+    """Write `links`, in which row 2n is a copy of row 2n + 1. Without `limits`, the features were given."""
+    table, links = embedded.received(shard, KEYS), np.zeros((0, 2), int)
     if len(table):
-        links = copies.pairs(
-            table["key"].to_numpy(), columns.to_matrix(table["signature"], np.int8), from_features
-        )
+        order = pc.sort_indices(table["image_id"]).to_numpy()
+        signatures = columns.to_matrix(table["signature"], np.int8)[order]
+        links = order[copies.pairs(table["key"].to_numpy()[order], signatures, strict=limits is None)]
+        # Several bands find one pair, and one file may have many IDs. Each pair of files is opened once.
+        name = "content" if limits else "image_id"
+        files = columns.rows_of(table[name], table[name])[links]
+        if limits:
+            distinct, which = np.unique(np.sort(files, axis=1), axis=0, return_inverse=True)
+            same = distinct[:, 0] == distinct[:, 1]
+            same[~same] = confirmed(table, distinct[~same], limits)
+            links = links[same[which]]
+        else:
+            links = np.unique(files, axis=0)
     task.write("links", _to_originals(table.select(["image_id", "pixels"]).take(links.ravel())))
     return Receipt()
 
@@ -44,6 +55,7 @@ def group_copies(task: Task, found: Stage[Receipt], marked: Sequence[str]) -> Gr
             held = [_to_originals(pa.concat_tables(held))]
     ids = _to_originals(pa.concat_tables(held))["image_id"]
     table = pa.table([ids[::2], ids[1::2]], schema=COPIES)
+    task.write("copies", table)
     task.send(0, table, shard_of(table["image_id"], len(found)), len(found))
     moved = table.filter(pc.is_in(table["image_id"], pa.array(marked, pa.string())))
     return Grouped(pieces=1, copies=len(table), marked=tuple(zip(*moved.to_pydict().values(), strict=True)))

@@ -1,5 +1,6 @@
 """Embed: features for the images that could matter, and features at full size for the doubtful ones."""
 
+import posixpath
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autoset import storage
 from autoset.arrays import columns
 from autoset.arrays.hashing import Column, shard_of, table_digest
 from autoset.config.backbone import BackboneConfig
@@ -18,13 +20,19 @@ from autoset.labelling import copies
 from autoset.labelling.noise.thresholds import is_doubtful
 from autoset.labelling.queries.lexicon import Lexicon
 from autoset.pipeline.stages.ingest import Joined
+from autoset.pipeline.stages.same_picture import untie
 from autoset.pipeline.stages.select import SamplingPlan
 from autoset.workdir import records
 from autoset.workdir.stage import Receipt, Stage, Task
 
 KEYS = pa.schema(
-    {"key": pa.int64(), "image_id": pa.string(), "pixels": pa.int64(), "signature": pa.large_binary()}
+    [
+        *{"key": pa.int64(), "image_id": pa.string(), "pixels": pa.int64()}.items(),
+        *{"signature": pa.large_binary(), "content": pa.string()}.items(),
+        *images.LOCATION,
+    ]
 )
+_DAMAGED = pa.array(["truncated", "corrupt", "not_an_image"])
 _PASSING = ("no_permission", "changed")
 """Reasons that may be gone on the next run, as any failure to download may."""
 
@@ -63,6 +71,22 @@ class Embedder:
                 f"A worker would make the features {own}, but the launcher asks for {self.variant}. "
                 "Set backbone.dtype, and give both the same copy of backbone.model."
             )
+        table = self._fetch_and_embed(task, located)
+        # A download may have been cut short on this disk, so a damaged one gets a second try.
+        is_fetched = pc.and_(pc.equal(located["codec"], "url"), pc.equal(table["codec"], "raw")).fill_null(
+            False
+        )
+        again = pc.and_(is_fetched, pc.is_in(table["reason"], _DAMAGED)).to_numpy()
+        if again.any():
+            storage.each(storage.remove_file, table["file"].filter(again).to_pylist(), self.work)
+            both = pa.concat_tables([table, self._fetch_and_embed(task, located.filter(again))])
+            table = both.take(np.where(again, len(table) + again.cumsum() - 1, np.arange(len(table))))
+        task.written.update(
+            table["file"].filter(pc.and_(is_fetched, table["features"].is_valid())).to_pylist()
+        )
+        return table
+
+    def _fetch_and_embed(self, task: Task, located: pa.Table) -> pa.Table:
         located = images.download(located, f"{self.work}/downloads", self.images)
         embedded = store.embed(located, self.work, self.backbone, self.images, task.advance)
         return columns.with_columns(located, **columns.by_name(embedded))
@@ -81,6 +105,7 @@ def embed(
     embedder: Embedder | None,
     learned: Stage[Any] | None,
     marked: list[str],
+    limits: ImagesConfig,
 ) -> Embedded:
     """Write `embedded`, a row per chosen image. Without an `embedder`, the features were given.
 
@@ -93,6 +118,7 @@ def embed(
         chosen |= records.load(learned.path(0, "lexicon.npz"), Lexicon).clicked_class(clicks, len(table)) >= 0
     table = columns.with_columns(table, row=np.arange(len(table)), sampled=sampled | is_marked)
     wanted = table.filter(chosen | is_marked) if embedder else table
+    wanted = untie(wanted, joined.read(shard, "alternatives"), posixpath.dirname(task.folder), limits)
     table = embedder.embed(task, wanted) if embedder else _given(wanted)
     unfetched = pc.and_(pc.equal(wanted["codec"], "url"), pc.equal(table["codec"], "unreadable"))
     task.write("embedded", table)
@@ -156,7 +182,7 @@ def _send_keys(task: Task, table: pa.Table, shards: int) -> None:
         else np.zeros(0, int)
     )
     pixels = table["width"].fill_null(0).to_numpy().astype(int) * table["height"].fill_null(0).to_numpy()
-    once = pa.table([table["image_id"], pixels, table["signature"]], names=KEYS.names[1:])
+    once = columns.with_columns(table, pixels=pixels).select(KEYS.names[1:])
     task.send(
         0,
         once.take(np.arange(len(keys)) // copies.BANDS).add_column(0, "key", pa.array(keys)),

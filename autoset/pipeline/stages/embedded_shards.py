@@ -94,11 +94,6 @@ def features(table: pa.Table, usual_shift: np.ndarray | None) -> np.ndarray:
     return blend
 
 
-def family(table: pa.Table) -> pa.ChunkedArray:
-    """The key that splits are drawn from, shared by the shots of one product."""
-    return pc.coalesce(table["group"], table["image_id"])
-
-
 def batch(
     table: pa.Table, clicks: pa.Table, marks: Marks, classes: int, usual_shift: np.ndarray | None = None
 ) -> ClickedImages:

@@ -63,6 +63,8 @@ def list_images(
         keyed = pa.concat_tables(_keyed(table, touched))
         task.send(len(digests), keyed, shard_of(keyed["key"], shards), shards)
         digests.append(table_digest(table))
+        packs = table["file"].filter(pc.starts_with(table["file"], f"{work}/unpacked/"))
+        task.written.update(pc.unique(packs).to_pylist())
         examples += table["name"][: 3 - len(examples)].to_pylist()
     volatile = isinstance(source, logs.Chunk) or not source.version
     return Listed(pieces=len(digests), examples=tuple(examples), content=tuple(digests), volatile=volatile)
@@ -153,8 +155,9 @@ def _locate(ids: pa.Array, listed: pa.Table) -> tuple[pa.Table, pa.Table]:
         name: pc.if_else(ambiguous, pa.scalar(failure[name], table[name].type), table[name])
         for name in failure
     }
-    tied = ambiguous[row] & (rank == rank[first[row]])
-    tied = listed.filter(tied).group_by(["row", *images.LOCATION.names], use_threads=False).aggregate([])
+    tied = listed.filter(ambiguous[row] & (rank == rank[first[row]]))
+    tied = tied.group_by(["row", *images.LOCATION.names], use_threads=False).aggregate([])
+    tied = tied.sort_by([(name, "ascending") for name in ("row", "file", "offset")])
     turn = np.arange(len(tied)) - columns.rows_of(tied["row"], tied["row"])
     return columns.with_columns(table, **replaced).add_column(0, "image_id", ids), tied.filter(
         turn < _ALTERNATIVES

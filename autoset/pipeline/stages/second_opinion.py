@@ -1,4 +1,4 @@
-"""Fitting the second opinion, on the launcher, if the log needs one."""
+"""What only some builds fit on the launcher, after the label model: a second opinion, and several labels."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from autoset.arrays.hashing import hash_uniform
 from autoset.config.labels import LabelsConfig
 from autoset.inputs.classes import ClassSpec
-from autoset.labelling.noise import opinion
+from autoset.labelling.noise import opinion, several
 from autoset.labelling.noise.opinion import Evidence, Opinion
 from autoset.pipeline.stages import embedded_shards, fit
 from autoset.pipeline.stages.embed import Count
@@ -67,3 +67,8 @@ def fit_opinion(
     if is_needed := share >= _WORTHWHILE or teacher.asked > 0:
         records.save(task.path("opinion.npz"), fitted)
     return Consulted(missed=share, is_needed=is_needed, asked=teacher.asked, volatile=teacher.is_missing)
+
+
+def fit_several(task: Task, ruled: Stage[Fitted]) -> Receipt:
+    records.save(task.path("several.npz"), several.fit(fit.label_model(ruled)))
+    return Receipt()

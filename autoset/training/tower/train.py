@@ -46,9 +46,9 @@ def train_tower(
     """
     started, resolved = time.process_time(), load(config, settings)
     out = run_folder.check(out, KIND, local=True)
-    with Recipe.without_classes(log, images, None, work, resolved) as recipe:
-        rows, joined = recipe.read()
-        data = click_documents.read(joined, recipe.runner.work, resolved)
+    with Recipe.without_classes(log, images, None, work, resolved) as (recipe, runner):
+        rows, joined = recipe.read(runner)
+        data = click_documents.read(joined, recipe.work, resolved)
         counts = {**data.counts, "unreadable_rows": sum(rows.total.unreadable.values())}
     run_folder.begin(out, KIND)
     tower, features = _train(data, resolved.tower)

@@ -1,0 +1,72 @@
+"""A job's graph: a named transform for each stage, each of which waits for the one before."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+# Beam remarks on absent extras through the root logger, and would give that a handler for good.
+logging.root.addHandler(_silence := logging.NullHandler())
+import apache_beam as beam  # noqa: E402
+from apache_beam.metrics import Metrics  # noqa: E402
+
+logging.root.removeHandler(_silence)
+
+
+class Tasks(Protocol):
+    def calls(self, stage: str) -> Sequence[Any]: ...
+
+    def without_script(self) -> Tasks: ...
+
+    def perform(self, call: Any) -> Mapping[str, object]: ...
+
+
+class RunStage(beam.PTransform):
+    """From the one element that says that all before it is done, to such an element again."""
+
+    def __init__(self, stage: str) -> None:
+        super().__init__(stage.title().replace("_", ""))
+        self.stage = stage
+
+    def expand(self, ready: beam.PCollection) -> beam.PCollection:
+        return (
+            ready
+            | "Plan" >> beam.FlatMap(_plan, self.stage)
+            | "Spread" >> beam.GroupByKey()
+            | "Run" >> beam.FlatMapTuple(_run, self.stage)
+            | "Wait" >> beam.GroupByKey()
+            | "Done" >> beam.MapTuple(_first)
+        )
+
+
+def build(pipeline: beam.Pipeline, stages: Sequence[str], tasks: Tasks) -> None:
+    ready = pipeline | "Start" >> beam.Create([tasks], reshuffle=False)
+    for stage in stages:
+        ready |= RunStage(stage)
+
+
+def _plan(tasks: Any, stage: str) -> Iterator[tuple[int, Any]]:
+    """The element without a call keeps the job going when a stage has nothing to do."""
+    yield from ((number, (tasks.without_script(), call)) for number, call in enumerate(tasks.calls(stage)))
+    yield -1, (tasks, None)
+
+
+def _run(_: int, group: Iterable[Any], stage: str = "") -> Iterator[tuple[int, Any]]:
+    for tasks, call in group:
+        if call is not None:
+            _count(stage, tasks.perform(call))
+        yield 0, tasks if call is None else None
+
+
+def _first(_: int, group: Iterable[Any]) -> Any:
+    return next(tasks for tasks in group if tasks is not None)
+
+
+def _count(stage: str, receipt: Mapping[str, object]) -> None:
+    """Counters are for watching a remote job. Not every runner has them, so the files stay the record."""
+    for name, value in receipt.items():
+        parts = (
+            {f"{name}/{kind}": n for kind, n in value.items()} if isinstance(value, dict) else {name: value}
+        )
+        for title, count in parts.items():
+            if type(count) is int and title != "pieces":
+                Metrics.counter("autoset", f"{stage}/{title}").inc(count)
