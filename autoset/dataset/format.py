@@ -1,6 +1,6 @@
 """The format of a dataset folder, for the stages that write one and for everything that reads one."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -53,6 +53,20 @@ class ClassRecord(ClassSpec):
     """Its name is clicked for two unlike things, and nothing says which is meant."""
 
 
+class Question(BaseModel):
+    """What a build would like to be told. The answer goes in the marks file."""
+
+    kind: Literal["word", "sense", "image"]
+    """Is what `term` names a `label`? Is `examples` or `others` the user's `label`? Is this image one?"""
+    label: str
+    term: str | None = None
+    examples: list[str]
+    """Image IDs."""
+    others: list[str] = []
+    stake: int
+    """About how many images hang on the answer."""
+
+
 class Counts(BaseModel):
     rows: int
     unreadable_rows: dict[str, int]
@@ -90,6 +104,8 @@ class BuildRecord(BaseModel):
     """The other end of the range, of which `estimated_precision` is the cautious one."""
     classes: list[ClassRecord]
     rivals: list[list[str]]
+    questions: list[Question] = []
+    """The most valuable first."""
     changes: dict[str, dict[str, int]] | None = None
     """By class, what `autoset diff` says of the last build and this one."""
     seconds: dict[str, float] = {}

@@ -76,7 +76,7 @@ def build(
     specs = class_lists.read(inputs.folders if classes is None else classes)
     number = {spec.name: n for n, spec in enumerate(specs)}
     marked = [] if marks is None else mark_files.read(marks, list(number))
-    given = [(mark.image_id, number[mark.label], mark.right) for mark in marked]
+    given = [(mark.image_id, number[mark.label], mark.right) for mark in marked if not mark.term]
     emit.keep_apart(out, work, inputs.log_paths, inputs.paths)
     recipe = Recipe(work, inputs.plan(work, resolved), specs, given, resolved)
     with emit.claim(out, work, is_own_work) as output:
