@@ -46,13 +46,18 @@ class Outcomes:
         lost = self._share_below(np.append(offsets, np.inf), ~self.unseen, self.right)
         return 100 * u, 100 * (lost[-1] - lost[:-1])
 
-    def best_offset(self) -> float:
-        """The middle of the offsets whose H is near the best, which is steadier than the peak itself."""
+    def best_offset(self, most_lost: float = 100) -> float:
+        """The middle of the offsets whose H is near the best, which is steadier than the peak itself.
+
+        It is lowered until it costs the seen classes at most `most_lost` points of accuracy.
+        """
         margins = np.sort(self.margins)
         offsets = (margins + np.append(margins[1:], margins[-1] + 1)) / 2
-        h = harmonic(*self.accuracies(offsets))
+        u, s = self.accuracies(offsets)
+        h = harmonic(u, s)
         good = offsets[h >= 0.99 * h.max()]
-        return float(good[len(good) // 2])
+        (whole,) = self.accuracies(np.array([-np.inf]))[1]
+        return float(min(good[len(good) // 2], offsets[whole - s <= most_lost].max(initial=margins[0] - 1)))
 
     def curve(self) -> dict[str, list[float]]:
         """Points from calling every image seen to calling every image unseen."""

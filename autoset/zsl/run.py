@@ -35,9 +35,15 @@ class Run:
     calibration: Calibration
     backbone: BackboneConfig | None
     """What turns a photo into features. None if the features came ready-made."""
+    vision_language: BackboneConfig | None = None
+    """The model whose space the class vectors are in, if the run knows its classes by name."""
+
+    @property
+    def backbones(self) -> list[BackboneConfig]:
+        return [backbone for backbone in (self.backbone, self.vision_language) if backbone]
 
     def probabilities(self, features: Tensor) -> Tensor:
-        """(images, classes), from (images, dimensions) features."""
+        """(images, classes), from the features of each of `backbones`, side by side."""
         extract.check_width(features, self.method.shape.features)
         with seeded_device(self.method.config) as device:
             scores = self.method.scores(features.float().to(device))
