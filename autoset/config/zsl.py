@@ -21,6 +21,8 @@ class DefaultConfig(Section):
     """Pseudo-unseen folds, in which some seen classes play unseen, that the gate learns from."""
     exemplars: int = Field(6000, ge=100)
     """Most images that the kernel classifier keeps. Its memory grows with the square of this."""
+    shown: int = Field(1000, ge=1)
+    """Training images that the vision-language model sees, for classes by name. Each class gets 5 or more."""
 
 
 class ProjectionConfig(Section):

@@ -17,8 +17,10 @@ from autoset.errors import UserError
 from autoset.models.examples import Examples
 from autoset.models.seeding import seeded_device
 from autoset.models.zsl import lookup
+from autoset.models.zsl.default import Default
 from autoset.models.zsl.method import Method
-from autoset.models.zsl.problem import ZslProblem, folds, take_shots
+from autoset.models.zsl.problem import ZslProblem, take_shots
+from autoset.zsl import chance
 from autoset.zsl.data import ZslData
 from autoset.zsl.metrics import Outcomes
 
@@ -93,7 +95,7 @@ def validate(
     kind = lookup(config.method)
     checkpoints: dict[int, list[Scored]] = defaultdict(list)
     validated = 0
-    for fold, test in folds(problem, config.folds or kind.folds, config.shots, first):
+    for fold, test in kind.split(problem, config.folds or kind.folds, config.shots, first):
         if kind.transductive:
             fold = replace(fold, unlabelled=_pool(test, fold, config))
         for epoch, method in _train(fold, config, "validate"):
@@ -108,10 +110,16 @@ def validate(
     candidates = []
     for epoch, scored in checkpoints.items():
         outcomes = Outcomes.pooled([Outcomes.of(*fold) for fold in scored])
-        offset = outcomes.best_offset() if config.calibrate else 0.0
+        offset = outcomes.best_offset(kind.most_lost) if config.calibrate else 0.0
         candidates.append((Calibration(epoch, offset, 1.0), outcomes.measures(offset)))
     calibration, measures = max(candidates, key=lambda candidate: candidate[1]["H"] or 0)
-    return _with_temperature(calibration, checkpoints[calibration.epochs]), measures
+    scored = checkpoints[calibration.epochs]
+    calibration = _with_temperature(calibration, scored)
+    # A published method is only warned of, so that its figures stay comparable.
+    if chance.is_all_luck(scored) and config.calibrate and issubclass(kind, Default):
+        calibration = replace(calibration, offset=chance.NEVER)
+        measures = Outcomes.pooled([Outcomes.of(*fold) for fold in scored]).measures(chance.NEVER)
+    return calibration, measures
 
 
 def _train(problem: ZslProblem, config: ZslConfig, title: str) -> Iterator[tuple[int, Method]]:

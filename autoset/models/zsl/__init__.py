@@ -28,10 +28,12 @@ METHODS = {
 """Each names its file and class, so that `--help` can list them without loading torch."""
 PIXEL_METHODS = {"drawn-images": "drawn_images:DrawnImages", "sp-aen-pixels": "sp_aen:SpAenPixels"}
 """These need the photos of a built dataset, and a `PixelZslConfig`."""
+BY_NAME = "default-by-name"
+"""What `default` becomes where a vision-language model can match a built dataset's photos to words."""
 
 
 def lookup(name: str) -> type[Method]:
-    known = METHODS | PIXEL_METHODS
+    known = METHODS | PIXEL_METHODS | {BY_NAME: "by_name:ByName"}
     if name not in known:
         raise UserError(f"Unknown method {name!r}.{suggest(name, known)} Choose from {', '.join(known)}.")
     return resolve_name(f"{__name__}.{known[name]}")

@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 from autoset.config.zsl import ZslConfig
 from autoset.models.examples import Examples
 from autoset.models.zsl.method import Fitted, Method
-from autoset.models.zsl.problem import Shape, ZslProblem, folds
+from autoset.models.zsl.problem import Shape, ZslProblem
 from autoset.models.zsl.projection import Root
 from autoset.models.zsl.view import Evidence, View
 
@@ -58,13 +58,16 @@ class Default(Method):
 
     def __init__(self, config: ZslConfig, shape: Shape) -> None:
         super().__init__(config, shape)
-        self.views = Views(shape.seen)
+        self.views = self.new_views(shape.seen)
+
+    def new_views(self, seen: int) -> Views:
+        return Views(seen)
 
     def fit(self, problem: ZslProblem) -> Iterator[int]:
         settings = self.config.default
         by_fold, truths, importances = [], [], []
-        for fold, test in folds(problem, settings.folds, self.config.shots):
-            views, test = Views(fold.seen), test.at_most(max(FOLD_IMAGES, 2 * problem.seen))
+        for fold, test in self.split(problem, settings.folds, self.config.shots):
+            views, test = self.new_views(fold.seen), test.at_most(max(FOLD_IMAGES, 2 * problem.seen))
             views.fit(fold.train, settings.exemplars)
             views.place(fold.semantics)
             by_fold.append(views(test.features))

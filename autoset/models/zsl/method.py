@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from autoset.config.zsl import ZslConfig
-from autoset.models.zsl.problem import Shape, ZslProblem
+from autoset.models.zsl.problem import Shape, ZslProblem, folds
 
 CHUNK = 1024
 """Images scored at once, which bounds the memory that comparing them with exemplars takes."""
@@ -31,6 +31,10 @@ class Fitted(nn.Module):
 class Method(Fitted, ABC):
     """Learns from seen classes in `fit`, is told all classes in `place`, then gives `scores`."""
 
+    split = staticmethod(folds)
+    """How validation tasks are cut from a problem."""
+    most_lost: ClassVar[float] = 100
+    """Most points of validation accuracy that the offset may cost the seen classes."""
     transductive: ClassVar[bool] = False
     """Whether `fit` needs `problem.unlabelled`."""
     folds: ClassVar[int] = 1
