@@ -1,4 +1,4 @@
-"""Vectors for words and sentences, from sentence-transformers."""
+"""Vectors for words and sentences, from a sentence-transformers model."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -8,9 +8,12 @@ import numpy as np
 
 from autoset.config import ENGLISH
 from autoset.models.backbones import hub
+from autoset.models.light import bert
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _ENGLISH_SHARE, _FEWEST_WORDS = 0.4, 50
+_WORTH_A_GPU = 10_000
+"""Texts that take about as long on a CPU as the library takes to import."""
 _WORD_STARTS = "", "▁", "Ġ"
 """How WordPiece, SentencePiece and byte-pair tokens mark the start of a word."""
 
@@ -30,8 +33,19 @@ def _encoder(model: str) -> Any:
     return SentenceTransformer(str(hub.folder(model)), local_files_only=True)
 
 
+_light_encoder = cache(bert.Bert)
+
+
+def _has_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
 def embed_texts(texts: Sequence[str], model: str) -> np.ndarray:
     """A unit vector for each text."""
+    if bert.supports(model) and not (len(texts) > _WORTH_A_GPU and _has_gpu()):
+        return _light_encoder(model).embed(texts)
     return _encoder(model).encode(
         list(texts), batch_size=256, normalize_embeddings=True, show_progress_bar=False
     )
@@ -45,7 +59,7 @@ def whole_words(words: Iterable[str], model: str) -> set[str]:
 
 @cache
 def _pieces(model: str) -> dict[str, int]:
-    return _encoder(model).tokenizer.get_vocab()
+    return (bert.tokenizer(model) if bert.supports(model) else _encoder(model).tokenizer).get_vocab()
 
 
 def for_language(counts: Mapping[str, int]) -> str:
