@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import worlds
 
@@ -32,6 +33,7 @@ def test_marks_are_read_like_any_table_and_name_classes_as_queries_do(tmp_path, 
         ("image_id,label\n1,cat\n", "needs the columns"),
         ("image_id,label,mark\n1,cats,right\n", "Did you mean 'cat'"),
         ("image_id,label,mark\n1,cat,maybe\n", "Write right or wrong"),
+        ("image_id,label,mark,skipped\n1,cat,right,some\n", "Write a whole number"),
         ('{"image_id": "1", "label": "cat", "mark": "right", "format": 2}\n', "Upgrade autoset"),
     ],
 )
@@ -70,3 +72,22 @@ def test_right_marks_teach_the_build_about_other_images(new_world, tmp_path):
         return (kept.image_id.isin(ids[15:]) & (kept.label == "cherry")).sum()
 
     assert unmarked_cherries(None) < unmarked_cherries(tmp_path / "marks.csv") >= 13
+
+
+def test_answers_about_words(tmp_path):
+    rows = ",boat,wrong,canoe", ",car,wrong,canoe", ",boat,wrong,ferry", ",boat,right,canoe"
+    (tmp_path / "marks.csv").write_text("\n".join(["image_id,label,mark,term", *rows]))
+    assert [(m.term, m.label, m.right) for m in marks.read(tmp_path / "marks.csv", ["boat", "car"])] == [
+        ("canoe", "car", False),
+        ("ferry", "boat", False),
+        ("canoe", "boat", True),
+    ]
+
+
+def test_an_id_that_is_a_place_is_shortened_and_found_again():
+    places = ["https://me:secret@a.example/secret/1.jpg?k=secret", "/secret/1.jpg", r"C:\secret\1.jpg"]
+    logged = pa.array([*places, "gs://secret/1.jpg?k=secret", "cats/1.jpg"])
+    shown = marks.shown_ids(logged).to_pylist()
+    assert [name.partition("~")[0] for name in shown] == ["1.jpg"] * 4 + ["cats/1.jpg"]
+    found = marks.as_logged([Mark(name, "cat", True, False) for name in shown], [logged[:2], logged[2:]])
+    assert [mark.image_id for mark in found] == logged.to_pylist()
