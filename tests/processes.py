@@ -11,6 +11,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from autoset.workdir.stage import Receipt
+
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["autoset.mining.build", "sentence_transformers", "distributed", "pytest"])
 PATIENCE = 180
@@ -18,7 +20,8 @@ PATIENCE = 180
 
 
 def loopback_only(patch):
-    """Refuse every look-up and connection that is not for loopback, before it is made."""
+    """Refuse every look-up and connection that is not for loopback, before it is made. Returns the hosts."""
+    refused = []
 
     def guard(owner, name, host_of):
         real = getattr(owner, name)
@@ -26,6 +29,7 @@ def loopback_only(patch):
         def guarded(*arguments, **options):
             host = host_of(*arguments, **options)
             if host not in (None, "localhost") and not _is_loopback(host):
+                refused.append(host)
                 raise OSError(f"Tests may reach only loopback, not {host!r}.")
             return real(*arguments, **options)
 
@@ -40,6 +44,7 @@ def loopback_only(patch):
     # The cloud clients' own switches, since Arrow's does not go through Python's sockets.
     patch.setenv("NO_GCE_CHECK", "true")
     patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    return refused
 
 
 def _is_loopback(host):
@@ -151,11 +156,11 @@ def within_memory(room, function, *arguments):
     function(*arguments)
 
 
-def refuse(task, item):
+def refuse(task, item) -> Receipt:
     from autoset.errors import UserError
 
     raise UserError(f"Task {item} says no.")
 
 
-def die(task, item):
+def die(task, item) -> Receipt:
     os.kill(os.getpid(), signal.SIGKILL)

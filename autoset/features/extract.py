@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import batched, chain, islice
 
 import numpy as np
 import torch
@@ -38,18 +39,27 @@ class Photos:
     """The other photos, each with the reason."""
 
 
+def pixels(content: bytes | Unreadable, size: int, config: ImagesConfig) -> Image | Unreadable:
+    try:
+        return decode(content, size, config).image
+    except Unreadable as error:
+        return error
+
+
+def features_of(pictures: Sequence[Image], model: Backbone) -> list[np.ndarray]:
+    """A vector for each picture, on every core."""
+    return [
+        *chain.from_iterable(
+            cores.parallel_map(model.embed, batched(pictures, model.batch_size(), strict=False))
+        )
+    ]
+
+
 def decoded(
     images: Contents, size: int, config: ImagesConfig, unreadable: list[tuple[str, str]], title: str = "embed"
 ) -> Iterator[tuple[list[str], list[Image]]]:
     """Batches of names with their pixels. The other images are added to `unreadable`, with the reason."""
-
-    def one(content: bytes | Unreadable) -> Image | Unreadable:
-        try:
-            return decode(content, size, config).image
-        except Unreadable as error:
-            return error
-
-    images, any_read = iter(images), False
+    images, any_read, one = iter(images), False, partial(pixels, size=size, config=config)
     with progress.bar(title, unit="images") as advance:
         while batch := list(islice(images, _AT_ONCE)):
             names, pictures = [], []
@@ -72,14 +82,12 @@ def decoded(
 
 def embed(images: Contents, backbone: BackboneConfig, config: ImagesConfig) -> Photos:
     names, parts, unreadable = [], [], list[tuple[str, str]]()
-    model, size = None, Backbone.batch_size()
+    model = None
     for batch, pictures in decoded(images, backbone.size, config, unreadable):
         model = model or Backbone(backbone)  # Not before there is something to embed.
         names += batch
-        parts += cores.parallel_map(
-            model.embed, [pictures[n : n + size] for n in range(0, len(pictures), size)]
-        )
-    return Photos(names, torch.from_numpy(np.concatenate(parts)), unreadable)
+        parts += features_of(pictures, model)
+    return Photos(names, torch.from_numpy(np.stack(parts)), unreadable)
 
 
 def class_numbers(names: Sequence[str], classes: Sequence[str]) -> Tensor:

@@ -1,9 +1,12 @@
 """File access, the same for local paths and for URIs such as gs:// and s3://."""
 
 import errno
+import glob
+import io
 import json
 import os
 import posixpath
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -59,16 +62,41 @@ def each[Item, Result](
         return list(pool.map(function, items))
 
 
+def ahead[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """A lazy `map` that works a few items ahead, to hide a store's delay. `function` must not call this."""
+    return _pool().map(function, items, buffersize=_REQUESTS)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(2 * _REQUESTS, "autoset-store")
+
+
+def _is_gcs(path: str) -> bool:
+    return not isinstance(resolve(path)[0], pafs.FileSystem)
+
+
 @cache
 def _bucket(uri: str) -> pafs.FileSystem:
+    if uri.startswith(("gs://", "gcs://")):
+        try:
+            from autoset.storage import gcs
+        except ImportError:
+            raise UserError(f"To open {uri}, install autoset with its gcp extra.") from None
+        return gcs.Bucket(uri.split("://")[1])
     try:
         return pafs.FileSystem.from_uri(uri)[0]
     except pa.ArrowInvalid:
         raise UserError(f"Cannot open {uri}. Give a local path, or one that starts gs:// or s3://.") from None
 
 
+if hasattr(os, "register_at_fork"):  # A loader's forked workers can use neither our threads nor our sockets.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_bucket.cache_clear)
+
+
 def resolve(path: str) -> tuple[pafs.FileSystem, str]:
-    """Arrow's file system for `path`, and the path within it."""
+    """The file system for `path`, and the path within it. It is Arrow's, or for gs:// one that is like it."""
     if is_local(path):
         return _LOCAL, path
     scheme, inner = path.split("://", 1)
@@ -101,11 +129,25 @@ def expand(pattern: AnyPath) -> list[str]:
     path = absolute(pattern)
     if exists(path):
         return [path]
-    system, inner = resolve(path)
-    found = sorted(_beside(path, match) for match in ArrowFSWrapper(system).glob(inner))
+    found = sorted(ArrowFSWrapper(_LOCAL).glob(path) if is_local(path) else _matches(path))
     if not found:
         raise UserError(f"Nothing is at {os.fspath(pattern)}. Check the path.")
     return found
+
+
+def _matches(pattern: str, plain: int = 0) -> Iterator[str]:
+    """A glob in a store, which lists no more than it must. The first `plain` characters are no pattern."""
+    if not (magic := re.compile(r"[*?\[]").search(pattern, plain)):
+        yield from filter(exists, [pattern])
+        return
+    folder = pattern[: magic.start()].rpartition("/")[0]
+    inner = pattern[len(folder) + 1 :]
+    is_deep = inner.split("/")[0] == "**"
+    first, slash, rest = (inner, "", "") if is_deep else inner.partition("/")
+    wanted = re.compile(glob.translate(first, recursive=True, include_hidden=True, seps="/"))
+    for path, entry in listing(folder, is_deep).items():
+        if wanted.match(path[len(folder) + 1 :]) and not (slash and entry.is_file):
+            yield from _matches(f"{path}/{rest}", len(path)) if slash else [path]
 
 
 def open_file(path: str) -> pa.NativeFile:
@@ -137,7 +179,11 @@ def create(path: str) -> Iterator[pa.NativeFile]:
         with _room_for(tempfile.gettempdir()), tempfile.TemporaryDirectory(prefix="autoset-") as scratch:
             with pa.OSFile(f"{scratch}/content", "wb") as content:
                 yield content
-            pafs.copy_files(f"{scratch}/content", inner, _LOCAL, system)
+            if _is_gcs(path):
+                with open(f"{scratch}/content", "rb") as finished:
+                    system.write(inner, finished)
+            else:
+                pafs.copy_files(f"{scratch}/content", inner, _LOCAL, system)
         return
     folder = posixpath.dirname(inner)
     partial = f"{folder}/.{uuid.uuid4().hex}.partial"
@@ -155,7 +201,7 @@ def create(path: str) -> Iterator[pa.NativeFile]:
 def remove_file(path: str) -> None:
     """Delete a file, if it is there. A folder of that name stays."""
     system, inner = resolve(path)
-    if info(path).is_file:
+    if _is_gcs(path) or info(path).is_file:
         with suppress(FileNotFoundError):
             system.delete_file(inner)
 
@@ -163,20 +209,22 @@ def remove_file(path: str) -> None:
 def remove(path: str) -> None:
     """Delete a file or a folder, if it is there."""
     system, inner = resolve(path)
-    if info(path).type == pafs.FileType.Directory:
-        system.delete_dir(inner)
-    else:
+    if info(path).type != pafs.FileType.Directory:
         remove_file(path)
+    elif _is_gcs(path):
+        each(remove_file, _files_in(path), path)
+    else:
+        system.delete_dir(inner)
+
+
+def _files_in(folder: str) -> list[str]:
+    return [path for path, entry in listing(folder, True).items() if entry.is_file]
 
 
 def move(source: str, target: str) -> None:
     """Move a file, or the files in a folder, over any of the same names. Nothing need be at `source`."""
     system = resolve(source)[0]
-    paths = (
-        [source]
-        if info(source).is_file
-        else [p for p, entry in listing(source, True).items() if entry.is_file]
-    )
+    paths = [source] if info(source).is_file else _files_in(source)
 
     def one(path: str) -> None:
         inner = resolve(target + path.removeprefix(source))[1]
@@ -187,9 +235,12 @@ def move(source: str, target: str) -> None:
     each(one, paths, source)
 
 
-def read_bytes(path: str) -> bytes:
+def read_bytes(path: str, most: int | None = None) -> bytes:
+    if _is_gcs(path):
+        system, inner = resolve(path)
+        return system.read(inner, 0, most)
     with open_file(path) as file:
-        return file.read()
+        return file.read(None if most is None else min(most, file.size()))
 
 
 def write_bytes(path: str, content: bytes) -> None:
@@ -200,6 +251,9 @@ def write_bytes(path: str, content: bytes) -> None:
 def put(path: str, content: bytes) -> None:
     """Write in place. A kill may leave the file short, but leaves no other file behind."""
     system, inner = resolve(path)
+    if _is_gcs(path):
+        system.write(inner, io.BytesIO(content))
+        return
     with _room_for(path):
         if is_local(path):
             system.create_dir(posixpath.dirname(inner))

@@ -1,5 +1,7 @@
+import uuid
 from collections import Counter
 
+import buckets
 import processes
 import pytest
 import worlds
@@ -13,7 +15,22 @@ BRIEF = {"network.steps": 10, "network.size": 32, "labels.rounds": 1}
 
 @pytest.fixture(autouse=True)
 def loopback_only(monkeypatch):
-    processes.loopback_only(monkeypatch)
+    """The hosts that were refused."""
+    return processes.loopback_only(monkeypatch)
+
+
+@pytest.fixture
+def emulator(monkeypatch, loopback_only):
+    with buckets.emulator() as running:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", running.address)
+        yield running
+    assert not loopback_only
+
+
+@pytest.fixture
+def gs(emulator):
+    """An empty bucket. Its name is new, since autoset keeps a connection for each."""
+    return emulator.new_bucket(uuid.uuid4().hex)
 
 
 @pytest.fixture(scope="session")

@@ -3,15 +3,16 @@
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
-
-import pyarrow as pa
+from collections.abc import Callable, Iterator
 
 from autoset.config.images import ImagesConfig
 from autoset.errors import UserError
 from autoset.inputs.images.records import Entry, Location, Part, Unreadable, too_large
 from autoset.inputs.images.tar_file import member_name
 from autoset.storage import streams
+
+type ReadAt = Callable[[int, int], bytes]
+"""From a count and an offset to those bytes of a file."""
 
 _HEADER = struct.Struct("<8xH16xHH")  # Method, length of the name, length of the extra field.
 
@@ -36,10 +37,10 @@ def _location(path: str, member: zipfile.ZipInfo) -> Location:
     return Location(path, member.header_offset, member.compress_size, "zip", f"{member.CRC:08x}")
 
 
-def extract(file: pa.NativeFile, offset: int, length: int, checksum: str, config: ImagesConfig) -> bytes:
+def extract(read_at: ReadAt, offset: int, length: int, checksum: str, config: ImagesConfig) -> bytes:
     try:
-        method, *lengths = _HEADER.unpack(file.read_at(_HEADER.size, offset))
-        data = file.read_at(length, offset + _HEADER.size + sum(lengths))
+        method, *lengths = _HEADER.unpack(read_at(_HEADER.size, offset))
+        data = read_at(length, offset + _HEADER.size + sum(lengths))
         if method == zipfile.ZIP_DEFLATED:
             data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, config.max_bytes + 1)
     except (struct.error, zlib.error) as error:
