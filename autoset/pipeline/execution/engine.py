@@ -9,7 +9,7 @@ from typing import Any
 
 from autoset import cores, storage
 from autoset.errors import UserError
-from autoset.pipeline.execution import graph
+from autoset.pipeline.execution import graph, worker_image
 
 # isort: split
 # After `graph`, which imports Beam quietly.
@@ -38,6 +38,7 @@ class Engine:
         given = _given(flags, None if kind in _LOCAL else runner)
         self.dry = bool(given.get("dry_run"))
         self.name: str = given.get("job_name", f"autoset-{uuid.uuid4().hex[:8]}")
+        self._image: str = given.get("sdk_container_image", "")
         if self.dry and kind != "dataflow":
             raise UserError("Only Dataflow has a dry run. Add --runner=DataflowRunner, or drop --dry_run.")
         self._flags = [*flags, f"--runner={runner}"]
@@ -64,6 +65,12 @@ class Engine:
                 raise UserError(
                     "Dataflow's workers need autoset. Give --sdk_container_image or --setup_file."
                 )
+        if self._image:
+            worker_image.require_versions(self._image)
+
+    def require_model(self, model: str) -> None:
+        """Stop if the workers' image is known to lack `model`."""
+        worker_image.require_model(self._image, model)
 
     def run(self, job_name: str, stages: Sequence[str], tasks: graph.Tasks) -> None:
         """Run the stages as one job, and wait."""

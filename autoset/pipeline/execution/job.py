@@ -104,4 +104,5 @@ def code_version() -> str:
 
 
 def libraries() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES.split()}
+    """Without the build, as in 2.16.0+cpu: workers have torch without CUDA, and the launcher need not."""
+    return {name: version(name).partition("+")[0] for name in _LIBRARIES.split()}

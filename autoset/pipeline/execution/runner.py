@@ -13,6 +13,9 @@ from autoset.pipeline.execution.engine import Engine
 from autoset.pipeline.execution.job import Call, Job, Step, Unfinished, code_version
 from autoset.workdir.stage import Receipt, Stage, Task
 
+_CHECK_EVERY = 2
+"""Seconds."""
+
 
 @dataclass
 class _Watcher:
@@ -55,6 +58,7 @@ class Workload:
     job: Job
     script: Callable[[Job], object]
     code: str
+    check: Callable[[], object]
 
     def calls(self, stage: str) -> list[Call]:
         """The tasks of `stage`, if it is the first that is unfinished."""
@@ -80,9 +84,18 @@ class Workload:
 
     def perform(self, call: Call) -> dict[str, object]:
         """Returns the task's receipt."""
-        watcher = _watchers.get(self.name)
+        watcher, due = _watchers.get(self.name), 0.0
+
+        def advance(steps: int) -> None:
+            nonlocal due
+            if watcher:
+                watcher.advance(steps)
+            if time.monotonic() >= due:
+                due = time.monotonic() + _CHECK_EVERY
+                self.check()
+
         try:
-            (advance := watcher.advance if watcher else Task("", 0).advance)(0)
+            advance(0)
             return dict(call.perform(self.job.build, advance))
         except Exception as error:
             self._report(error)
@@ -106,6 +119,8 @@ class Runner:
         """`paths` are the other places that workers must be able to reach."""
         self.work, self.seconds = work, dict[str, float]()
         self.engine, self._job = Engine(beam_options, [work, *paths]), Job(work, uuid.uuid4().hex)
+        self.check: Callable[[], object] = bool
+        """Raises if the build must stop. Workers call it before each task, and now and then during it."""
 
     @property
     def used(self) -> set[str]:
@@ -119,7 +134,7 @@ class Runner:
         except Unfinished as first:
             names = [step.__name__ for step in steps[steps.index(first.calls[0].step) :]]
         name = f"{self.engine.name}-{title}-{uuid.uuid4().hex[:6]}"
-        workload = Workload(name, Job(self.work, self._job.build), script, code_version())
+        workload = Workload(name, Job(self.work, self._job.build), script, code_version(), self.check)
         with self._watch(name, title) as watcher:
             self._submit(workload, names)
         if watcher.failure:
