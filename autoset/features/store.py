@@ -19,7 +19,7 @@ from autoset.config.images import ImagesConfig
 from autoset.inputs import images
 from autoset.labelling.copies import signatures
 from autoset.labelling.twins import sketch
-from autoset.models.backbones import hub
+from autoset.models.backbones import hub, preprocessing
 from autoset.models.backbones.backbone import Backbone, choose_dtype
 
 FORMAT = 1
@@ -45,7 +45,10 @@ _loading = Lock()
 
 def variant(config: BackboneConfig) -> str:
     """A name for the features that `config` gives. Only with dtype=auto does it depend on the machine."""
-    weights = digest(repr((FORMAT, *_weights(hub.folder(config.model), hub.revision(config.model)))).encode())
+    model = config.model
+    weights = digest(
+        repr((FORMAT, *_weights(hub.folder(model), hub.revision(model)), *_mended(model))).encode()
+    )
     return f"{weights[:12]}-{config.size}-{choose_dtype(config) if config.dtype == 'auto' else config.dtype}"
 
 
@@ -56,6 +59,17 @@ def as_held(config: BackboneConfig, work: str) -> BackboneConfig:
     if config.dtype != "auto" or not held or fastest in held:
         return config
     return config.model_copy(update={"dtype": min(held)})
+
+
+def _mended(model: str) -> list[str]:
+    """Sets a model's features apart from those of the first release, if that fed it wrongly."""
+    now, then = (
+        preprocessing.of(model),
+        preprocessing.IMAGENET | hub.settings(model, "preprocessor_config.json"),
+    )
+    is_same = all(np.allclose(now[key], then[key] or 0, atol=1e-4) for key in preprocessing.IMAGENET)
+    was_masked = "mask_ratio" in hub.settings(model, "config.json")
+    return [] if is_same and not (now.get("reversed") or was_masked) else ["mended"]
 
 
 @lru_cache(4)

@@ -1,6 +1,7 @@
 """The pretrained network that turns images into features."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,13 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from autoset.config.backbone import BackboneConfig
-from autoset.models.backbones import dinov2, hub, int8, siglip
-from autoset.models.backbones.pretrained import Pretrained
+from autoset.models.backbones import dinov2, hub, int8, preprocessing, siglip
+from autoset.models.backbones.hub import TRAINED_SIZE
+from autoset.models.backbones.pretrained import Pretrained, usable_size
 
-_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-TRAINED_SIZE = "autoset_size"
-"""In a tower's config.json: the only size that it knows, which overrides `backbone.size`."""
 
 
 def _fastest_float() -> str:
@@ -50,12 +49,19 @@ def is_tower(model: str) -> bool:
 
 
 def size_of(config: BackboneConfig) -> int:
-    return hub.settings(config.model, "config.json").get(TRAINED_SIZE, config.size)
+    """The side that the model is shown. Raises UserError for a model that gives no usable features."""
+    spec = hub.settings(config.model, "config.json")
+    if TRAINED_SIZE in spec or dinov2.supports(spec) or siglip.supports(spec):
+        return spec.get(TRAINED_SIZE, config.size)
+    return usable_size(config.model, hub.revision(config.model), config.size)
 
 
-def normaliser(spec: dict[str, list[float]]) -> Callable[[Tensor], Tensor]:
-    """From (..., 3) pixels between 0 and 255 to what a model with this preprocessor config expects."""
-    mean, std = (255 * torch.tensor((_IMAGENET | spec)[key], device=DEVICE) for key in _IMAGENET)
+def normaliser(spec: dict[str, Any]) -> Callable[[Tensor], Tensor]:
+    """From (..., 3) pixels between 0 and 255 to what a model with this `preprocessing.of` expects."""
+    spec = preprocessing.IMAGENET | spec
+    mean, std = (255 * torch.tensor(spec[key], device=DEVICE) for key in preprocessing.IMAGENET)
+    if spec.get("reversed"):
+        return lambda pixels: (pixels.to(DEVICE).flip(-1) - mean).div_(std)
     return lambda pixels: (pixels.to(DEVICE) - mean).div_(std)
 
 
@@ -70,7 +76,7 @@ class Backbone:
     def __init__(self, config: BackboneConfig) -> None:
         spec = hub.settings(config.model, "config.json")
         self.size, self.dtype = size_of(config), choose_dtype(config)
-        self._normalise = normaliser(hub.settings(config.model, "preprocessor_config.json"))
+        self._normalise = normaliser(preprocessing.of(config.model))
         floats = getattr(torch, _fastest_float() if self.dtype == "int8" else self.dtype)
         self._network: dinov2.Dinov2 | siglip.SiglipVision | Pretrained
         if network := _fast_path(config.model):

@@ -17,6 +17,8 @@ from autoset.errors import UserError
 if TYPE_CHECKING:
     from torch import Tensor
 
+TRAINED_SIZE = "autoset_size"
+"""In a tower's config.json: the only size that it knows, which overrides `backbone.size`."""
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensors"]
 
 
