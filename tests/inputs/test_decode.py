@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from autoset.config.images import ImagesConfig
 from autoset.inputs.images import Unreadable, decode, extension
@@ -22,6 +22,7 @@ FORMATS = {
     "BMP": ".bmp",
     "TIFF": ".tiff",
     "AVIF": ".avif",
+    "HEIF": ".heic",
 }
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 
@@ -72,7 +73,7 @@ def test_formats_are_known_by_content(kind):
     assert_is_flag(decoded.image)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_rotation(kind, orientation):
     upright = np.asarray(flag())
@@ -82,7 +83,9 @@ def test_rotation(kind, orientation):
     )
     exif = Image.Exif()
     exif[0x0112] = orientation
-    decoded = decode(encode(Image.fromarray(turned[::rows, ::columns]), kind, exif=exif), 32, CONFIG)
+    decoded = decode(
+        encode(Image.fromarray(turned[::rows, ::columns]), kind, exif=exif.tobytes()), 32, CONFIG
+    )
     assert (decoded.width, decoded.height, decoded.image.size) == (96, 64, (48, 32))
     assert not decoded.image.getexif()
     assert_is_flag(decoded.image)
@@ -151,10 +154,43 @@ def test_shrinks_as_far_as_size_allows(kind, width, height, size):
 def test_reasons():
     noise = Image.effect_noise((200, 200), 50)
     assert reason(b"") == "empty"
-    assert reason(b"<html>Not found</html>") == reason(encode(noise, "EPS")) == "not_an_image"
+    assert reason(b"<html>Not found</html>") == reason(b"<html><svg >") == "not_an_image"
     assert reason(encode(noise, "JPEG")[:-2000]) == reason(encode(noise, "PNG")[:-2000]) == "truncated"
     assert reason(b"\x89PNG\r\n\x1a\n" + bytes(50)) == "corrupt"
     assert reason(encode(noise, "PNG"), ImagesConfig(max_pixels=39_999)) == "too_large"
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("PostScript", encode(flag(), "EPS")),
+        ("JPEG 2000", encode(flag(), "JPEG2000")),
+        ("PDF", encode(flag(), "PDF")),
+        ("ICO", encode(flag(), "ICO")),
+        ("Netpbm", encode(flag(), "PPM")),
+        ("QOI", encode(flag(), "QOI")),
+        ("JPEG XL", b"\xff\x0a" + bytes(50)),
+        ("SVG", b'<?xml version="1.0"?>\n<!-- A flag -->\n<svg width="9"/>'),
+        ("video", b"\0\0\0\x18ftypmp42" + bytes(50)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_formats_are_named(name, data):
+    with pytest.raises(Unreadable, match=f"unsupported: {name} files"):
+        decode(data, 32, CONFIG)
+
+
+@pytest.mark.parametrize("chunk", ["iCCP", "iTXt", "zTXt"])
+def test_a_png_with_large_metadata(chunk):
+    def with_metadata(size):
+        if chunk == "iCCP":
+            return encode(flag(), "PNG", icc_profile=bytes(size))
+        info = PngImagePlugin.PngInfo()
+        (info.add_itxt if chunk == "iTXt" else info.add_text)("XML:com.adobe.xmp", " " * size, zip=True)
+        return encode(flag(), "PNG", pnginfo=info)
+
+    assert_is_flag(decode(with_metadata(1_500_000), 32, CONFIG).image)
+    assert reason(with_metadata(PngImagePlugin.MAX_TEXT_MEMORY + 10**5)) == "too_large"
 
 
 @pytest.mark.parametrize("side", [11_000, 1_000_000])
@@ -178,6 +214,6 @@ def test_damage_never_crashes(kind):
         try:
             assert decode(data, 32, ImagesConfig(max_pixels=10**6)).image.mode == "RGB"
         except Unreadable as error:
-            assert error.reason in ("truncated", "corrupt", "too_large", "not_an_image")
+            assert error.reason in ("truncated", "corrupt", "too_large", "not_an_image", "unsupported")
 
     check()

@@ -6,7 +6,8 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, PngImagePlugin
+from pillow_heif import register_heif_opener
 
 from autoset.config.images import ImagesConfig
 from autoset.inputs.images.records import Unreadable
@@ -14,6 +15,9 @@ from autoset.inputs.images.records import Unreadable
 # Size is for `images.max_pixels` to judge, and remarks on metadata do not even name their file.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+# Editors write colour profiles and XMP beyond Pillow's 1 MiB a chunk. Its limit on their total stays.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
+register_heif_opener()
 
 # Only these reach Pillow, some of whose other decoders run outside programs.
 _FORMATS = {
@@ -24,8 +28,26 @@ _FORMATS = {
     ".bmp": ("BMP", rb"BM.{13}\0\0\0"),
     ".tiff": ("TIFF", rb"II[*+]\0|MM\0[*+]"),
     ".avif": ("AVIF", rb".{4}ftyp(.{4}){0,8}avi[fs]"),
+    ".heic": ("HEIF", rb".{4}ftyp(hei[cxms]|hev[cxms]|m[is]f1)"),
 }
-SIGNATURE_BYTES = 48
+_OTHERS = {
+    "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL ",
+    "JPEG 2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ",
+    "JPEG XR": rb"II\xbc",
+    "SVG": rb"(\xef\xbb\xbf)?\s*(?=<)(?!.*<(?i:html|body)).*<svg[\s>]",
+    "PDF": rb"%PDF-",
+    "PostScript": rb"%!PS|\xc5\xd0\xd3\xc6",
+    "Photoshop": rb"8BPS",
+    "ICO": rb"\0\0\x01\0",
+    "Netpbm": rb"P[1-7]\s",
+    "OpenEXR": rb"v/1\x01",
+    "QOI": rb"qoif",
+    "DICOM": rb".{128}DICM",
+    "camera raw": rb".{4}ftypcrx |FUJIFILMCCD|IIR[OS]|IIU\0",
+    "video": rb".{4}ftyp|\x1aE\xdf\xa3|RIFF.{4}AVI ",
+}
+SIGNATURE_BYTES, HEAD_BYTES = 48, 1024
+"""Enough of a file to know a supported format, and to name another."""
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -55,7 +77,12 @@ def extension(data: bytes) -> str:
 def not_an_image(data: bytes) -> Unreadable:
     if not data:
         return Unreadable("empty", "0 bytes")
-    return Unreadable("not_an_image", f"not JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF; starts {data[:6]!r}")
+    for name, start in _OTHERS.items():
+        if re.match(start, data[:HEAD_BYTES], re.DOTALL):
+            return Unreadable("unsupported", f"{name} files cannot be read; convert it to JPEG or PNG")
+    if data.startswith(b"version https://git-lfs"):
+        return Unreadable("not_an_image", "a Git LFS pointer; `git lfs pull` fetches the image")
+    return Unreadable("not_an_image", f"in no known image format; starts {data[:6]!r}")
 
 
 def decode(data: bytes | Unreadable, size: int, config: ImagesConfig) -> Decoded:
@@ -89,6 +116,10 @@ def decode(data: bytes | Unreadable, size: int, config: ImagesConfig) -> Decoded
     except MemoryError:
         raise  # The machine's fault: a reject would make the dataset depend on where it was built.
     except Exception as error:  # Decoders raise nearly every type on damaged input.
+        if "MAX_TEXT" in str(error):
+            raise Unreadable(
+                "too_large", f"over {PngImagePlugin.MAX_TEXT_MEMORY} bytes of metadata"
+            ) from None
         raise Unreadable(
             "truncated" if "truncated" in str(error).lower() else "corrupt", str(error)
         ) from None

@@ -21,7 +21,7 @@ LOCATION = pa.schema(
 )
 LISTING = pa.schema([*((name, pa.string()) for name in ("name", "stem", "group", "extra")), *LOCATION])
 
-IMAGE_NAME = re.compile(r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|avif)$", re.IGNORECASE)
+IMAGE_NAME = re.compile(r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|avif|hei[cf]|hif)$", re.IGNORECASE)
 
 Kind = Literal["folder", "file", "tar", "zip", "base64", "catalogue"]
 
