@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import gzip
 import socket
 import ssl
@@ -19,7 +20,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autoset.config.images import DownloadConfig, ImagesConfig
-from autoset.inputs.images import Unreadable, client, download, load_all, locate, read, rules
+from autoset.inputs.images import Unreadable, client, download, gate, load_all, locate, read, rules
 
 
 def image(path):
@@ -89,6 +90,8 @@ other = pytest.fixture(running_server, name="other")
 def fetch(server, tmp_path, monkeypatch):
     """The bytes or the reason for each URL, or path on `server`."""
     monkeypatch.setattr(client, "BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(gate, "FIRST_PAUSE", 0.02)
+    monkeypatch.setattr(client, "_gates", type(client._gates)())
 
     def fetch(*paths, max_bytes=10_000, **settings):
         settings = DownloadConfig(**{"allow_private": True} | settings)
@@ -187,10 +190,54 @@ def test_retry_after_pauses_the_host(server, fetch):
     assert following - refused >= 1
 
 
-def test_a_long_retry_after_is_left_to_a_rerun(server, fetch):
-    server.routes["/a"] = reply(503, Retry_After=formatdate(time.time() + 3600, usegmt=True))
-    assert fetch("/a", "/b") == ["download_failed", image("/b")]
-    assert server.counts["/a"] == 1
+@pytest.mark.parametrize("headers", [{"Retry_After": 0.2}, {}])
+def test_requests_slow_down_to_what_the_host_allows(server, fetch, headers):
+    admitted, lock = [], threading.Lock()
+
+    def limited(request):
+        with lock:
+            if allowed := len(admitted) < 5 or time.monotonic() - admitted[-5] > 0.2:
+                admitted.append(time.monotonic())
+        (serve_image if allowed else reply(429, **headers))(request)
+
+    paths = [f"/{number}" for number in range(40)]
+    server.routes |= dict.fromkeys(paths, limited)
+    assert fetch(*paths, retries=0) == list(map(image, paths))
+    assert server.counts.total() < 2 * len(paths)
+
+
+@pytest.mark.parametrize(
+    "wait", [3600, "inf", formatdate(time.time() + 7200, usegmt=True)], ids=["s", "inf", "date"]
+)
+def test_a_long_retry_after_leaves_the_host_alone(server, fetch, wait):
+    paths = [f"/{number}" for number in range(300)]
+    server.routes |= dict.fromkeys(paths, reply(503, Retry_After=wait))
+    assert set(fetch(*paths, per_host=4)) == {"download_failed"}
+    gc.collect(1)
+    assert fetch("/of-another-shard", per_host=4) == ["download_failed"]
+    assert server.counts.total() <= 4
+
+
+def test_a_url_that_is_always_refused_costs_only_itself(server, fetch):
+    server.routes["/a"] = reply(429)
+    assert fetch("/a", "/b", max_wait=0.2) == ["download_failed", image("/b")]
+    assert server.counts["/a"] < 10
+    assert fetch("/c", max_wait=0.2) == [image("/c")]
+
+
+def test_large_and_many_headers(server, fetch):
+    headers = {"Content_Security_Policy": "x" * 60_000} | {f"X_{number}": 1 for number in range(200)}
+    server.routes |= {"/robots.txt": reply(**headers), "/a": reply(body=image("/a"), **headers)}
+    assert fetch("/a") == [image("/a")]
+
+
+@pytest.mark.parametrize("length", [0, 4, -1])
+def test_a_cut_download_is_fetched_again(server, fetch, tmp_path, length):
+    fetch("/abc")
+    [path] = [path for path in tmp_path.glob("stored/*/*") if not path.suffix]
+    path.write_bytes(path.read_bytes()[:length])
+    assert fetch("/abc") == fetch("/abc") == [image("/abc")]
+    assert server.counts == {"/abc": 2}
 
 
 @given(st.text() | st.floats().map(str))
@@ -268,6 +315,22 @@ def test_robots_txt(server, other, fetch):
     assert found == [image("/a"), image("/no/ok")] + ["disallowed"] * 3
     assert server.counts == {"/r": 1, "/a": 1, "/no/ok": 1}
     assert fetch("/no/1", robots=False) == [image("/no/1")]
+
+
+@pytest.mark.parametrize(
+    ("agent", "is_ours"),
+    [
+        ("autoset", True),
+        ("AutoSet/2.0 # Us", True),
+        ("auto", False),
+        ("autosetter", False),
+        ("autoset-x", False),
+    ],
+)
+def test_a_robots_group_is_for_a_whole_name(server, fetch, agent, is_ours):
+    text = f"User-agent: {agent}\r\nUser-agent: bot\r\nDisallow: /a\r\nUser-agent: *\r\nDisallow: /b"
+    server.routes["/robots.txt"] = reply(body=text.encode())
+    assert fetch("/a", "/b") == (["disallowed", image("/b")] if is_ours else [image("/a"), "disallowed"])
 
 
 def test_an_unreachable_robots_txt_allows_nothing(server, fetch):

@@ -21,6 +21,7 @@ from yarl import URL
 
 from autoset.config.images import ImagesConfig
 from autoset.inputs.images import rules
+from autoset.inputs.images.gate import Gate
 from autoset.inputs.images.records import Unreadable, too_large
 
 type Keep[T] = Callable[[IO[bytes]], Awaitable[T]]
@@ -28,27 +29,26 @@ type Keep[T] = Callable[[IO[bytes]], Awaitable[T]]
 MAX_REDIRECTS = 10
 ROBOTS_BYTES = 2**19  # RFC 9309 asks for at least 500 KiB.
 BACKOFF_SECONDS = 0.5
+_HEADER_BYTES, _HEADER_COUNT = 2**17, 256  # Security policies and cookies outgrow aiohttp's defaults.
+_LONGEST_PAUSE = 86_400
 _REDIRECTS = {301, 302, 303, 307, 308}
-_PASSING = {408, 425, 429, 500, 502, 503, 504}
+_PASSING = {408, 425, 500, 502, 503, 504}
 _HEADERS = {
     "User-Agent": f"{rules.AGENT} (image dataset builder)",
     "Accept": "image/jpeg,image/png,image/*;q=0.8,*/*;q=0.5",
     "Accept-Encoding": "identity",
 }
 
-
-class _Gate(asyncio.Semaphore):
-    """A limit on requests at once, which a `Retry-After` can also shut for a while."""
-
-    opens_at = 0.0
-
-
 # By host and limit, for as long as any client holds them.
-_gates: WeakValueDictionary[tuple[str | None, int], _Gate] = WeakValueDictionary()
+_gates: WeakValueDictionary[tuple[str | None, int], Gate] = WeakValueDictionary()
 
 
 class _Retry(Exception):
     pass
+
+
+class _Refused(Exception):
+    """The host wants fewer requests. That says nothing of the URL, so it uses up none of its tries."""
 
 
 class _Redirect(Exception):
@@ -64,7 +64,8 @@ class Client:
 
     def __init__(self, urls: Iterable[str], config: ImagesConfig) -> None:
         self.config, self.settings = config, config.download
-        self.gates: dict[str | None, _Gate] = {}
+        self.gates: dict[str | None, Gate] = {}
+        self.given_up: dict[str | None, str] = {}
         self.robots: dict[URL, asyncio.Task[Protego | Unreadable]] = {}
         # Connections stay open only to the busiest hosts, or a long tail would use up the file descriptors.
         hosts: Counter[str | None] = Counter()
@@ -92,6 +93,9 @@ class Client:
                 limit=0, force_close=force_close, socket_factory=guard, ssl=_tls()
             ),
             headers=_HEADERS,
+            max_line_size=_HEADER_BYTES,
+            max_field_size=_HEADER_BYTES,
+            max_headers=_HEADER_COUNT,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=self.settings.deadline, ceil_threshold=float("inf")),
         )
@@ -113,20 +117,24 @@ class Client:
             if attempt:
                 await asyncio.sleep(BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.5))
             try:
-                async with self._turn(url):
-                    with SpooledTemporaryFile(2**20) as body:
-                        await self._request(url, body, is_image)
-                        body.seek(0)
-                        return await keep(body)
+                return await self._once_admitted(url, keep, is_image)
             except _Retry as error:
                 problem = str(error)
         raise Unreadable("download_failed", problem)
 
-    def _gate(self, host: str | None) -> _Gate:
+    async def _once_admitted[T](self, url: URL, keep: Keep[T], is_image: bool) -> T:
+        while True:
+            async with self._turn(url):
+                with suppress(_Refused), SpooledTemporaryFile(2**20) as body:
+                    await self._request(url, body, is_image)
+                    body.seek(0)
+                    return await keep(body)
+
+    def _gate(self, host: str | None) -> Gate:
         """The gate of one host or, for None, of the process."""
         if host not in self.gates:
             limit = self.settings.per_host if host else self.settings.connections
-            self.gates[host] = _gates.setdefault((host, limit), _Gate(limit))
+            self.gates[host] = _gates.setdefault((host, limit), Gate(limit))
         return self.gates[host]
 
     @asynccontextmanager
@@ -135,9 +143,14 @@ class Client:
         gate = self._gate(url.host)
         async with gate:
             while True:
-                await asyncio.sleep(max(0, gate.opens_at - time.monotonic()))
+                if gate.pause > self.settings.max_wait:
+                    self.given_up[url.host] = gate.refusal
+                if refusal := self.given_up.get(url.host):
+                    raise Unreadable("download_failed", f"{refusal}, for over images.download.max_wait")
+                await asyncio.sleep(gate.delay)
                 async with self._gate(None):
-                    if gate.opens_at <= time.monotonic():
+                    if not gate.delay and url.host not in self.given_up:
+                        gate.start()
                         yield
                         return
 
@@ -145,7 +158,7 @@ class Client:
         session = self.reusing if url.host in self.busiest else self.closing
         try:
             async with session.get(url, allow_redirects=False) as response:
-                self._check_status(response)
+                self._check_status(url, response)
                 if is_image:
                     self._check_headers(response)
                 async for chunk in response.content.iter_chunked(2**16):
@@ -163,16 +176,18 @@ class Client:
                 raise Unreadable("private_address", f"{url.host} is {cause}") from None
             raise _Retry(str(error) or type(error).__name__) from None
 
-    def _check_status(self, response: aiohttp.ClientResponse) -> None:
-        problem = f"HTTP {response.status}"
+    def _check_status(self, url: URL, response: aiohttp.ClientResponse) -> None:
+        problem, gate = f"HTTP {response.status}", self._gate(url.host)
+        wait = min(retry_after(response.headers.get("Retry-After", "")), _LONGEST_PAUSE)
+        if response.status == 429 or (wait and response.status in _PASSING):
+            refusal = f"the host refuses requests ({problem})"
+            if not gate.refused(refusal, wait, self.settings.max_wait):
+                self.given_up[url.host] = refusal
+            raise _Refused
+        gate.answered()
         if response.status in _REDIRECTS and "Location" in response.headers:
             raise _Redirect(response.headers["Location"])
         if response.status in _PASSING:
-            wait = retry_after(response.headers.get("Retry-After", ""))
-            if wait > self.settings.max_wait:
-                raise Unreadable("download_failed", f"{problem}, and asked to wait {wait:.0f} seconds")
-            gate = self._gate(response.url.host)
-            gate.opens_at = max(gate.opens_at, time.monotonic() + wait)
             raise _Retry(problem)
         if response.status not in (200, 203):
             raise (_Absent if response.status < 500 else Unreadable)("download_failed", problem)
@@ -198,7 +213,7 @@ class Client:
         """As RFC 9309 has it, an absent robots.txt allows everything, and an unreachable one nothing."""
 
         async def parse(body: IO[bytes]) -> Protego:
-            return Protego.parse(body.read(ROBOTS_BYTES).decode("utf-8-sig", "replace"))
+            return Protego.parse(rules.exact_agents(body.read(ROBOTS_BYTES).decode("utf-8-sig", "replace")))
 
         try:
             return await self._follow(f"{origin}/robots.txt", parse, is_image=False)

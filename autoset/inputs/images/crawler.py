@@ -7,15 +7,18 @@ import shutil
 import threading
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import IO
 
 from autoset import storage
 from autoset.config.images import ImagesConfig
 from autoset.inputs.images.client import Client
-from autoset.inputs.images.decoding import SIGNATURE_BYTES, extension, not_an_image
+from autoset.inputs.images.decoding import HEAD_BYTES, extension, not_an_image
 from autoset.inputs.images.records import Location, Unreadable, whole_file
 
+_SIZE = ".size"
+"""Beside each download on a disk. After a power cut, a file may be short and yet look like an image."""
 _starting = threading.Lock()
 
 
@@ -65,15 +68,22 @@ async def _fetch_all(urls: Collection[str], folder: str, config: ImagesConfig) -
 
 def _stored(path: str) -> Location | None:
     info = storage.info(path)
-    return whole_file(path, info.size, info.mtime_ns) if info.is_file and info.size else None
+    if not (info.is_file and info.size):
+        return None
+    with suppress(FileNotFoundError):  # The first release noted no sizes.
+        if storage.is_local(path) and storage.read_bytes(path + _SIZE) != b"%d" % info.size:
+            return None
+    return whole_file(path, info.size, info.mtime_ns)
 
 
 def _store(body: IO[bytes], path: str) -> Location:
-    head = body.read(SIGNATURE_BYTES)
+    head = body.read(HEAD_BYTES)
     if not extension(head):  # An error page with status 200. Not keeping it lets a rerun try again.
         raise not_an_image(head)
     with storage.create(path) as file:
         file.write(head)
         shutil.copyfileobj(body, file)
     info = storage.info(path)
+    if storage.is_local(path):
+        storage.write_bytes(path + _SIZE, b"%d" % info.size)
     return whole_file(path, info.size, info.mtime_ns)

@@ -10,6 +10,7 @@ AGENT = "autoset"
 _REFUSALS = {"none", "noindex", "noimageindex", "noai", "noimageai"}
 # In "otherbot: noindex" the first word is an agent, but these directives have a colon too.
 _AGENT_PREFIX = re.compile(r"\s*(?!unavailable_after|max-)([a-z*][\w.-]*)\s*:")
+_AGENT_LINE = re.compile(r"\s*user[- ]?agent[\s:]+([\w*-]*)", re.IGNORECASE)
 _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = ipaddress.IPv6Network("2000::/3")
 
@@ -33,6 +34,17 @@ def public_socket(target: tuple[Any, ...]) -> socket.socket:
     if not is_public(address):
         raise PrivateAddressError("not a public address; images.download.allow_private can allow it")
     return socket.socket(family, kind, protocol)
+
+
+def exact_agents(robots_txt: str) -> str:
+    """With other crawlers renamed. RFC 9309 matches whole names, but Protego would take `auto` for ours."""
+
+    def renamed(line: str) -> str:
+        if not (found := _AGENT_LINE.match(line)):
+            return line
+        return f"User-agent: {found[1] if found[1].lower() in ('*', AGENT) else 'other'}"
+
+    return "\n".join(map(renamed, robots_txt.splitlines()))
 
 
 def opts_out(robots_tags: Iterable[str]) -> bool:
