@@ -65,6 +65,7 @@ setup(
             "psutil>=7.2.2",
             "pytest>=9.2.0",
             "pytest-xdist>=3.9.0",
+            "timm>=1.1.0",
             "torchvision>=0.29.2",
             "trustme>=1.2.1",
             "webdataset>=1.0.2",

@@ -1,5 +1,6 @@
-# Fewer wrong labels on everyday things, for more time: far more images get the second look, and a
-# vision-language model (1.5 GB) gives its opinion of those still in doubt.
+# Fewer wrong labels for more time: far more images get the second look, and the vision-language
+# model (1.5 GB) is always asked about those in doubt.
 labels:
   doubt: 0.03
-  second_opinion: google/siglip2-base-patch16-224
+  ask_above: 0
+  opinions: 3000

@@ -46,13 +46,14 @@ class Model:
 def fit(
     sample: ClickedImages,
     specs: Sequence[ClassSpec],
+    denied: Sequence[tuple[str, int]],
     named: Lexicon,
     text_model: str,
     network: NetworkConfig,
     labels: LabelsConfig,
     ask: senses.Ask,
 ) -> Model:
-    """`named` is the lexicon that chose the sample."""
+    """`denied` has words, each with a class that it is no kind of. `named` chose the sample."""
     mean = sample.features.mean(0)
     centred = sample.features - mean
     whitening = geometry.whitening(centred.T @ centred, len(centred), 1.0)
@@ -88,7 +89,7 @@ def fit(
         )
 
     def judged(found: concepts.Concepts) -> Model:
-        formed = replace(known, concepts=found)
+        formed = replace(known, concepts=found.without(lexicon.numbered(known.vocabulary, denied)))
         return Model(
             formed, space, label_model.fit(formed.observe(sample), len(specs), labels, known.ancestors)
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from autoset import storage
+from autoset.arrays.hashing import Column
 from autoset.config import ConfigSource, Settings, load
 from autoset.dataset import changes
 from autoset.dataset.format import BuildRecord, ClassRecord, Counts
@@ -76,10 +77,13 @@ def build(
     specs = class_lists.read(inputs.folders if classes is None else classes)
     number = {spec.name: n for n, spec in enumerate(specs)}
     marked = [] if marks is None else mark_files.read(marks, list(number))
-    given = [(mark.image_id, number[mark.label], mark.right) for mark in marked if not mark.term]
+    answers = [(mark.term, number[mark.label], mark.right) for mark in marked if mark.term]
     emit.keep_apart(out, work, inputs.log_paths, inputs.paths)
-    recipe = Recipe(work, inputs.plan(work, resolved), specs, given, resolved)
+    recipe = Recipe(work, inputs.plan(work, resolved), specs, [], resolved, answers)
     with emit.claim(out, work, is_own_work) as output:
+        runner.check = output.check
+        marked = mark_files.as_logged(marked, _logged_ids(recipe, runner))
+        recipe = replace(recipe, marks=[(m.image_id, number[m.label], m.right) for m in marked if not m.term])
         learned = recipe.learn(runner)
         source, models = recipe.look_again(runner, learned)
         queries = fit.shareable_terms(learned.fitted)
@@ -107,6 +111,11 @@ def build(
         )
         prune_work(work, runner.used | {*map(posixpath.dirname, recipe.sources.files)})
     return result
+
+
+def _logged_ids(recipe: Recipe, runner: Runner) -> Iterator[Column]:
+    joined = recipe.read(runner)[1]
+    yield from (joined.read(n, "images", ["image_id"])["image_id"] for n in range(len(joined)))
 
 
 def _old_lists(decided: Stage[Decided], out: str) -> list[str]:
@@ -159,6 +168,7 @@ def _record(
             )
             for n, spec in enumerate(recipe.specs)
         ],
+        questions=list(outcome.questions),
         rivals=[terms for terms in queries[classes:] if terms],
     )
 

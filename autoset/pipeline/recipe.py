@@ -13,16 +13,18 @@ from autoset.config import Config
 from autoset.config.backbone import BackboneConfig
 from autoset.config.labels import SIGLIP
 from autoset.dataset import places
+from autoset.dataset.format import Question
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.tables.frames import Table
 from autoset.labelling.noise.thresholds import cut_for, doubt_for
 from autoset.models.backbones import hub, siglip
-from autoset.models.backbones.backbone import is_tower
+from autoset.models.backbones.backbone import is_tower, size_of
 from autoset.pipeline.execution.job import Job, Shards, Step
 from autoset.pipeline.execution.runner import Runner
 from autoset.pipeline.sources import Given, Sources, Tables
 from autoset.pipeline.stages import (
+    ask,
     by_class,
     decide,
     dedup,
@@ -53,6 +55,7 @@ EMBED: list[Step] = [embed.embed, dedup.find_copies, dedup.group_copies, dedup.p
 SCORE: list[Step] = [score.score_images, embed.embed_full_size, fit.sample]
 DECIDE: list[Step] = [
     score.score_images,
+    ask.ask,
     by_class.group_by_class,
     by_class.cap_and_link,
     split.place_families,
@@ -74,6 +77,7 @@ class Learned:
 class Outcome:
     decided: Stage[decide.Decided]
     cut: float
+    questions: Sequence[Question]
     notes: dict[str, str]
     """To keep with the dataset's places."""
 
@@ -87,6 +91,8 @@ class Recipe:
     specs: Sequence[ClassSpec]
     marks: Marks
     config: Config
+    answers: Marks = ()
+    """The marks that are about words."""
 
     def __post_init__(self) -> None:
         if (teacher := self.config.labels.second_opinion) and teacher != SIGLIP:
@@ -121,6 +127,9 @@ class Recipe:
     def learn(self, run: Runner, under: str | None = None) -> Learned:
         """Without classes, the images clicked `under` a word take the place of their candidates."""
         config, labels, specs = self.config, self.config.labels, self._named()
+        if not self.sources.features:
+            size_of(config.backbone)  # A model that cannot be used is refused before the long stages.
+            run.engine.require_model(config.backbone.model)
         sought, (log, joined) = [ClassSpec(name=under)] if under else specs, self.read(run)
         planned = run.on_launcher(
             select.plan_sampling, joined, sought, labels.explore, labels.sample, config.text_model
@@ -136,6 +145,7 @@ class Recipe:
             plan,
             specs,
             marks,
+            self.answers,
             settings,
             config.rare_below,
             hub.revision(text_model),
@@ -251,6 +261,9 @@ class Recipe:
     ) -> Outcome:
         config, scored = self.config, self._score(source, models, job)
         cut = cut_for(config.precision, scored.total.histogram) if config.precision else config.min_confidence
+        asked = job.once(
+            ask.ask, source, scored, models.learned, self._named(), self.answers, cut, config.rare_below
+        )
         caps = {n: most for n, spec in enumerate(self.specs) if (most := spec.cap or config.cap)}
         candidates = job.map(by_class.group_by_class, shards := Shards(scored), source.embedded, scored, cut)
         linked = job.map(by_class.cap_and_link, shards, candidates, scored, caps)
@@ -266,7 +279,7 @@ class Recipe:
         decided = job.map(decide.decide, shards, source, scored, linked, placed, policy)
         if exports and (kept := sum(decided.total.kept)):
             job.map(export.export_images, Shards(decided, kept), decided, target, config.images)
-        return Outcome(decided, cut, notes)
+        return Outcome(decided, cut, asked.total.questions, notes)
 
     def _marks(self, source: EmbeddedShards) -> Marks:
         """A mark on a copy is one on its original."""
@@ -274,12 +287,21 @@ class Recipe:
         return [(originals.get(image_id, image_id), label, right) for image_id, label, right in self.marks]
 
     def _named(self) -> list[ClassSpec]:
-        """The classes without what only later stages read, so that a new cap learns nothing again."""
-        return [spec.model_copy(update={"cap": None}) for spec in self.specs]
+        """The classes with the kinds that the user has confirmed, and without caps: those teach nothing."""
+        kinds: list[list[str]] = [[] for _ in self.specs]
+        for term, label, is_kind in self.answers:
+            kinds[label] += [term] * is_kind
+        return [
+            spec.model_copy(update={"cap": None, "synonyms": (*spec.synonyms, *more)})
+            for spec, more in zip(self.specs, kinds, strict=True)
+        ]
 
     @property
     def first_size(self) -> int:
-        return min(self.config.labels.first_look or self.config.backbone.size, self.config.backbone.size)
+        """Some models know one size only."""
+        full = self.config.backbone
+        first = full.model_copy(update={"size": min(self.config.labels.first_look or full.size, full.size)})
+        return first.size if self.sources.features or size_of(first) == first.size else full.size
 
     @property
     def can_estimate(self) -> bool:

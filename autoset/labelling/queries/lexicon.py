@@ -165,6 +165,21 @@ def confirmed_spellings(
     return {word: pairs[word] for word, wrong in zip(pairs, refuted, strict=True) if not wrong}
 
 
+def given_terms(vocabulary: Vocabulary, specs: Sequence[ClassSpec]) -> list[int]:
+    """The terms that the class list names its classes by."""
+    return [
+        vocabulary.number[t] for s in specs for t in _names(s, vocabulary.number) if t in vocabulary.number
+    ]
+
+
+def numbered(vocabulary: Vocabulary, pairs: Sequence[tuple[str, int]]) -> list[tuple[int, int]]:
+    """(phrase, class) pairs as (term, class), without those that the log lacks."""
+    terms = (
+        (vocabulary.respelled.get(term, term), label) for phrase, label in pairs for term in _terms([phrase])
+    )
+    return [(vocabulary.number[term], label) for term, label in terms if term in vocabulary.number]
+
+
 def _terms(phrases: Sequence[str]) -> list[str]:
     return [term for term in as_terms(normalise(pa.array(phrases, pa.string()))) if term]
 

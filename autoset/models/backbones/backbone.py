@@ -77,7 +77,7 @@ class Backbone:
         spec = hub.settings(config.model, "config.json")
         self.size, self.dtype = size_of(config), choose_dtype(config)
         self._normalise = normaliser(preprocessing.of(config.model))
-        floats = getattr(torch, _fastest_float() if self.dtype == "int8" else self.dtype)
+        floats = torch.float32 if self.dtype == "int8" else getattr(torch, self.dtype)
         self._network: dinov2.Dinov2 | siglip.SiglipVision | Pretrained
         if network := _fast_path(config.model):
             samples = None

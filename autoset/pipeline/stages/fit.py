@@ -1,6 +1,6 @@
 """Fit: the network, the queries and the label model, on a bounded sample, on the launcher."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,18 +76,20 @@ def fit(
     plan: SamplingPlan,
     specs: Sequence[ClassSpec],
     marks: Marks,
+    answers: Marks,
     settings: tuple[str, NetworkConfig, LabelsConfig],
     rare_below: int,
     text_revision: str,
     asking: TeacherSettings | None,
 ) -> Fitted:
-    """`text_revision` is only there to name the stage's folder."""
+    """`answers` are the marks that are about words. `text_revision` only names the stage's folder."""
     if sampled.total.images < 2:
         raise UserError("Fewer than two distinct images are left to learn from. Check the class names.")
     table, clicks = gather(sampled)
     teacher = Teacher(asking, task, table, "a described class is clicked for two unlike things")
     batch = embedded_shards.batch(table, clicks, marks, len(specs))
-    fitted = model.fit(batch, specs, plan.names(), *settings, teacher.cosines)
+    denied = [(term, label) for term, label, is_kind in answers if not is_kind]
+    fitted = model.fit(batch, specs, denied, plan.names(), *settings, teacher.cosines)
     records.save(task.path("lexicon.npz"), fitted.lexicon)
     records.save(task.path("space.npz"), fitted.space)
     records.save(task.path("rule.npz"), Rule(fitted.rule))
@@ -121,13 +123,17 @@ def finds_more(joined: Stage[Joined], embedded: Stage[Embedded], learned: Stage[
 
 
 def gather(sampled: Stage[Count]) -> tuple[pa.Table, pa.Table]:
-    """The whole sample in order of ID, so that it does not matter how the log was sharded."""
+    """The whole sample."""
+    return in_order((sampled.read(n, "pictures"), sampled.read(n, "clicks")) for n in range(len(sampled)))
+
+
+def in_order(shards: Iterable[tuple[pa.Table, pa.Table]]) -> tuple[pa.Table, pa.Table]:
+    """Pictures and their clicks in order of ID, so that it does not matter how the log was sharded."""
     tables, clicks, first = [], [], 0
-    for shard in range(len(sampled)):
-        tables.append(sampled.read(shard, "pictures"))
-        part = sampled.read(shard, "clicks")
+    for table, part in shards:
+        tables.append(table)
         clicks.append(columns.with_columns(part, row=part["row"].to_numpy() + first))
-        first += len(tables[-1])
+        first += len(table)
     table, joined = pa.concat_tables(tables), pa.concat_tables(clicks)
     order = pc.sort_indices(table["image_id"]).to_numpy()
     rows = np.argsort(order)[joined["row"].to_numpy()]
