@@ -335,6 +335,26 @@ def test_partitions_are_columns_and_later_shards_take_the_first_header(tmp_path)
     assert Log(tmp_path).rows == [("a", "dog", 0), ("b", "dog", 1), ("c", "cat", 2), ("d", "owl", 3)]
 
 
+def test_a_sheet_of_notes_is_passed_over(save):
+    book = openpyxl.load_workbook(io.BytesIO(workbook([HEADER, *ROWS])))
+    book.create_sheet("Read me", 0).append(["Exported in May"])
+    book.save(path := save("", "log.xlsx"))
+    assert Log(path).rows == ROWS
+
+
+def test_padded_lists_markup_and_full_width_events(save):
+    rows = [("a", ' ["fox",\xa0"snow"] ', "\uff43lick"), ("b", '<a href="x">red</a>, 3<x<5', "click")]
+    log = Log(save(delimited([("image_id", "query", "event"), *rows])))
+    assert log.rows == [("a", "fox", 1), ("a", "snow", 1), ("b", " red , 3<x<5", 1)]
+
+
+def test_unsplash_conversions_are_clicks_by_people(save):
+    header = "converted_at conversion_type keyword photo_id anonymous_user_id conversion_country"
+    rows = [header.split(), ("2020-07-29 00:08:04.221", "download", "fox", "-ABm_x", "dd01ebdd", "NA")]
+    log = Log(save(delimited(rows, "\t"), "conversions.tsv000"))
+    assert (log.rows, log.chunks[0].layout.people) == ([("-ABm_x", "fox", 1)], ("anonymous_user_id",))
+
+
 def test_a_chunk_changes_with_its_file(save):
     path = save(CSV)
     before = repr(Log(path).chunks)

@@ -1,4 +1,4 @@
-"""Cells that hold more than plain text: lists, objects, escapes and e-mail addresses."""
+"""Cells that hold more than plain text: lists, objects, escapes, markup and e-mail addresses."""
 
 import ast
 import html
@@ -18,8 +18,9 @@ from autoset.inputs.logs.layout import QUERY
 from autoset.inputs.tables.columns import key
 from autoset.inputs.tables.nested import as_text
 
-_ODD = r"%[0-9A-Fa-f]{2}|&#?\w+;|\\u[0-9a-f]{4}|\S@\S|^\{"
+_ODD = r"%[0-9A-Fa-f]{2}|&#?\w+;|\\u[0-9a-f]{4}|\S@\S|^\{|</?[A-Za-z]"
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(\.[\w-]+)+")
+_TAG = re.compile(r"</?[A-Za-z][A-Za-z0-9]*(\s[^<>]*=[^<>]*)?\s*/?>")
 _UNICODE_ESCAPES = re.compile(r"(\\u[0-9a-f]{4})+")
 
 
@@ -28,7 +29,7 @@ def one_per_row(table: pa.Table, together: Sequence[str]) -> tuple[pa.Table, np.
 
     Lists in the other columns are taken to be in step with it.
     """
-    if not pc.any(pc.starts_with(table[together[0]], "[")).as_py():
+    if not pc.any(pc.starts_with(pc.utf8_ltrim_whitespace(table[together[0]]), "[")).as_py():
         return table, np.arange(len(table))
     lists = {
         name: _each_distinct(table[name].combine_chunks(), _items, pa.list_(pa.string())) for name in together
@@ -44,7 +45,7 @@ def one_per_row(table: pa.Table, together: Sequence[str]) -> tuple[pa.Table, np.
 def plain_queries(queries: pa.Array) -> pa.Array:
     """As they were typed, and without e-mail addresses."""
     text = queries.buffers()[2].to_pybytes() if len(queries) and queries.buffers()[2] else b""
-    if not any(sign in text for sign in b"%&\\@{"):  # Many times faster than the pattern.
+    if not any(sign in text for sign in b"%&\\@{<"):  # Many times faster than the pattern.
         return queries
     odd = pc.match_substring_regex(queries, _ODD)
     return pc.replace_with_mask(queries, odd, _each_distinct(queries.filter(odd), _plain, pa.string()))
@@ -63,7 +64,7 @@ def _parsed(cell: str) -> Any:
 
 
 def _items(cell: str) -> list[str]:
-    found = _parsed(cell) if cell.startswith("[") else None
+    found = _parsed(cell.replace("\xa0", " ").strip()) if cell.lstrip().startswith("[") else None
     return ([as_text(item) or "" for item in found] or [""]) if isinstance(found, list) else [cell]
 
 
@@ -74,4 +75,4 @@ def _plain(query: str) -> str:
     with suppress(UnicodeDecodeError):  # Then it is no escape, as in "50%acrylic".
         query = unquote(unquote(query, errors="strict"), errors="strict")
     query = _UNICODE_ESCAPES.sub(lambda run: as_text(json.loads(f'"{run[0]}"')) or "", query)
-    return _EMAIL.sub(" ", re.sub(r"&#?\w{1,12};", lambda sign: html.unescape(sign[0]), query))
+    return _EMAIL.sub(" ", re.sub(r"&#?\w{1,12};", lambda sign: html.unescape(sign[0]), _TAG.sub(" ", query)))

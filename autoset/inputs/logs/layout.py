@@ -55,7 +55,7 @@ _NOT_CLICKS = re.compile(
     r"|width|height|size|price)$"
 )
 """Columns of whole numbers that a log of events often has. An unnamed first column is an index."""
-_LOCATION = re.compile(r"^\w+://|\.(jpe?g|png|webp|gif|bmp|tiff?|avif)$", re.IGNORECASE)
+_LOCATION = re.compile(r"^\w+://|\.(jpe?g|png|webp|gif|bmp|tiff?|avif|hei[cf])$", re.IGNORECASE)
 
 Sample = dict[str, list[str]]
 """The first cells of each column."""

@@ -134,7 +134,14 @@ def _check(found: Rows, chunk: Chunk) -> tuple[pa.Table, list[BadRow], dict[str,
         reasons = pc.case_when(pc.make_struct(*faults.values()), *faults).filter(faulty).to_pylist()
         bad += map(BadRow, reasons, map(str, texts.to_pylist()), strict=True)
     left_out = pc.or_(faulty, pc.and_(is_other, pc.equal(queries, "")) if layout.search else is_other)
-    others = columns.tally(pc.utf8_slice_codeunits(trimmed(layout.event).filter(is_other), 0, 40))
+    names = trimmed(layout.event)
+    # In a joined log, a row with neither a kind nor an image is a search or a bulk line, not an event.
+    counted = (
+        pc.and_(is_other, pc.or_(pc.not_equal(names, ""), pc.not_equal(ids, "")))
+        if layout.search
+        else is_other
+    )
+    others = columns.tally(pc.utf8_slice_codeunits(names.filter(counted), 0, 40))
     return rows.filter(pc.invert(left_out)) if left_out.true_count else rows, bad, others
 
 

@@ -1,6 +1,7 @@
 """Find columns by their usual names."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from autoset.errors import UserError, suggest
@@ -11,7 +12,7 @@ Names = tuple[frozenset[str], ...]
 
 def key(name: str) -> str:
     """The same for "Image ID", "image_id" and "imageId"."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def usual(*groups: str) -> Names:

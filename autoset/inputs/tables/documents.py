@@ -5,17 +5,18 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from itertools import batched
+from itertools import batched, islice
 
 import ijson
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from autoset import storage
 from autoset.errors import UserError
+from autoset.inputs.tables.columns import ID, LOCATION, key
 from autoset.inputs.tables.nested import as_text
 from autoset.storage import text
 
-_ROWS = 5000
+_ROWS, _TITLE_ROWS = 5000, 20
 _ARRAY = re.compile(r'\s*(\[\s*(\{\s*"|\]\s*$)|\{[ \t]*\r?\n\s*"|\{\s*"[^"]*"\s*:\s*\[\s*\{[^\n]*\n?$)')
 """A list of objects, an object spread over lines, or one object alone that starts with such a list."""
 
@@ -40,6 +41,8 @@ def _from_workbook(path: str) -> Iterator[str]:
         sheets = [sheet for sheet in found if sheet.height]
     except CalamineError as error:
         raise UserError(f"Cannot read the workbook {path}: {error}. Save it again, or as CSV.") from None
+    # Beside sheets of images, the others are notes.
+    sheets = [sheet for sheet in sheets if _names_images(sheet)] or sheets
     if len({tuple(next(sheet.iter_rows())) for sheet in sheets}) > 1:
         names = [sheet.name for sheet in sheets]
         raise UserError(
@@ -50,6 +53,11 @@ def _from_workbook(path: str) -> Iterator[str]:
             lines = io.StringIO()
             csv.writer(lines, "excel-tab", lineterminator="\n").writerows(map(_cell, row) for row in rows)
             yield lines.getvalue()[:-1]
+
+
+def _names_images(sheet: CalamineSheet) -> bool:
+    names = {key(str(cell)) for row in islice(sheet.iter_rows(), _TITLE_ROWS) for cell in row}
+    return any(names & usual for usual in (*ID, *LOCATION))
 
 
 def _cell(value: object) -> str | None:
@@ -68,4 +76,4 @@ def _from_json(path: str, encoding: str) -> Iterator[str]:
         for rows in batched(ijson.items(content(), next(lists, "item"), use_float=True), _ROWS, strict=False):
             yield "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
     except ijson.JSONError as error:
-        raise UserError(f"{path} is not one whole JSON document: {str(error).splitlines()[0]}") from None
+        raise UserError(f"{path} is not one whole JSON document: {str(error).strip()}") from None
