@@ -2,7 +2,8 @@
 
 import json
 import posixpath
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -79,16 +80,17 @@ class BuiltDataset:
         """A row per image of the log, in order of ID: the manifest's columns, `reason` (null if kept),
         `detail`, `similarity`, `clicked` and `other` (concept names), `original` and the image's location.
         For a dropped image, `label` is the best guess."""
-        return storage.read_table(self._path("decisions", shard, "decisions.parquet"), names)
+        return self._read(storage.read_table, "decisions", shard, "decisions.parquet", names)
 
     def clicks(self, shard: int) -> pa.Table:
         """`row` in `decisions`, `query` and `clicks`. These may be personal."""
-        return storage.read_table(self._path("clicks", shard, "clicks.parquet"))
+        return self._read(storage.read_table, "clicks", shard, "clicks.parquet")
 
     def listed(self, shard: int) -> pa.Table:
         """`image_id` and its location in the source. `decisions` locates only the images that were read."""
-        path = self._path("clicks", shard, "images.parquet")
-        return storage.read_table(path, ["image_id", *images.LOCATION.names])
+        return self._read(
+            storage.read_table, "clicks", shard, "images.parquet", ["image_id", *images.LOCATION.names]
+        )
 
     def embedded(self, shard: int) -> tuple[pa.ChunkedArray, np.ndarray]:
         """The IDs that the build embedded, and the features of its first look, or the given ones."""
@@ -97,8 +99,9 @@ class BuiltDataset:
 
     def embedded_column(self, shard: int, name: str) -> pa.Table:
         """`image_id` and one column of `store.EMBEDDED`, for the images that have it."""
-        path = self._path("embedded", shard, "embedded.parquet")
-        return storage.read_table(path, ["image_id", name]).drop_null()
+        return self._read(
+            storage.read_table, "embedded", shard, "embedded.parquet", ["image_id", name]
+        ).drop_null()
 
     @property
     def embedded_by(self) -> BackboneConfig | None:
@@ -108,11 +111,11 @@ class BuiltDataset:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        return records.load(self._path("model", 0, "lexicon.npz"), Lexicon)
+        return self._read(records.load, "model", 0, "lexicon.npz", Lexicon)
 
     @cached_property
     def space(self) -> Space:
-        return records.load(self._path("model", 0, "space.npz"), Space)
+        return self._read(records.load, "model", 0, "space.npz", Space)
 
     def read_images(self, rows: pa.Table) -> Iterator[bytes | images.Unreadable]:
         """The original bytes of each row of the manifest or of `decisions`."""
@@ -189,20 +192,21 @@ class BuiltDataset:
             parts.append(columns.take(known.drop_columns("image_id"), rows))
         return columns.take_large(pa.concat_tables(parts), np.argsort(np.argsort(shards, kind="stable")))
 
-    def _path(self, stage: str, shard: int, name: str) -> str:
+    def _read[T](self, load: Callable[..., T], stage: str, shard: int, name: str, *options: object) -> T:
         path = Task(f"{self.work}/{self.record.stages[stage]}", shard).path(name)
         if not storage.info(path).size:
             raise UserError(
                 f"This needs the work folder of the build, {self.work}. Put it back, or build again."
             )
-        return path
+        with _reading(self.work):
+            return load(path, *options)
 
 
 @contextmanager
 def _reading(folder: str) -> Iterator[None]:
     try:
         yield
-    except (json.JSONDecodeError, pa.ArrowInvalid) as error:
+    except (json.JSONDecodeError, pa.ArrowInvalid, zipfile.BadZipFile) as error:
         raise UserError(f"A file in {folder} is damaged ({error}). Run its build again.") from None
 
 

@@ -19,7 +19,7 @@ class BuildResult:
     @property
     def run(self) -> dict[str, Any]:
         """All of run.json."""
-        return self.record.model_dump(mode="json", exclude_defaults=True)
+        return self.record.model_dump(mode="json")
 
     @property
     def kept(self) -> int:

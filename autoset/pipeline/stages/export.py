@@ -48,12 +48,17 @@ def export_images(
     paths, digests = table["path"].to_pylist(), table["digest"].to_pylist()
     listed = cache(lambda: {path for each in lists(out) for path in _read(each)["path"].to_pylist()})
 
+    def is_cut(row: int, path: str) -> bool:
+        """The start of the image itself: a power cut may have taken both its end and its list."""
+        [content] = images.read(table[row : row + 1], config)
+        return isinstance(content, bytes) and content.startswith(storage.read_bytes(path))
+
     def is_needed(row: int) -> bool:
         if not (there := storage.info(path := f"{out}/{paths[row]}")).is_file and not os.path.lexists(path):
             return True
         if there.is_file and digest(storage.read_bytes(path)) == digests[row]:
             return False
-        if paths[row] not in listed():
+        if paths[row] not in listed() and not (there.is_file and is_cut(row, path)):
             raise UserError(f"{path} was not written by autoset, and is in the way. Move it.")
         return True
 
