@@ -19,8 +19,8 @@ autoset {version} mined these labels from a click log of {images:,} images. They
 except where `origin` is `marked`. {estimate}The test split is \
 labelled in the same way, so it shares the mistakes and the biases of the clicks.
 
-The images keep their original bytes, with any metadata in them, and their owners' rights. \
-Add a licence before you share them.
+The images keep their owners' rights. JPEG, PNG, WebP, BMP and TIFF files also keep their bytes, with any \
+metadata in them. Add a licence before you share them.
 
 ## Splits
 
@@ -54,6 +54,7 @@ def text(run: BuildRecord, patterns: Mapping[str, str]) -> str:
     files = [{"split": split, "path": pattern} for split, pattern in patterns.items()]
     header = {
         "task_categories": ["image-classification"],
+        "task_ids": [f"multi-{'label' if run.config.get('multi_label') else 'class'}-image-classification"],
         "annotations_creators": ["machine-generated"],
         "tags": ["autoset"],
         "configs": [{"config_name": "default", "data_files": files}],

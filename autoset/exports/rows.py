@@ -1,5 +1,6 @@
 """What every export says about an image, and the stream of images that the formats write."""
 
+import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from autoset import progress
 from autoset.arrays import columns
 from autoset.arrays.hashing import hash_uniform
+from autoset.config.images import ImagesConfig
 from autoset.dataset.format import SPLITS
 from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
@@ -36,6 +38,8 @@ COLUMNS = pa.schema(
 """`label` is the number, as loaders expect. The source is left out: a path or signed URL may be private."""
 SHARD_BYTES = 256 << 20
 _ROWS_AT_ONCE = 4096
+_USUAL = ".jpg", ".png", ".webp", ".bmp", ".tiff"
+"""Some loaders pass over any other file without a word, so those are exported as JPEG."""
 
 
 class Sample(NamedTuple):
@@ -80,7 +84,7 @@ def write_splits(dataset: BuiltDataset, write: Callable[[str, Iterator[Sample]],
             part = part.take(hash_uniform(part["image_id"], "export").argsort())
             rows = (row for batch in described(part).to_batches(_ROWS_AT_ONCE) for row in batch.to_pylist())
             for row, content in zip(rows, dataset.read_images(part), strict=True):
-                yield Sample(row, _checked(content, row["image_id"]))
+                yield Sample(row, _loadable(content, row["image_id"], dataset.config.images))
                 counts[split] += 1
                 advance(1)
 
@@ -105,10 +109,15 @@ def runs(samples: Iterable[Sample], size: int) -> Iterator[tuple[int, Iterator[S
     return groupby(samples, run_of)
 
 
-def _checked(content: bytes | images.Unreadable, image_id: str) -> bytes:
-    if isinstance(content, bytes) and images.extension(content):
+def _loadable(content: bytes | images.Unreadable, image_id: str, limits: ImagesConfig) -> bytes:
+    if isinstance(content, bytes) and images.extension(content) in _USUAL:
         return content
-    raise UserError(
-        f"Cannot read the image {image_id!r} ({'not an image' if isinstance(content, bytes) else content}). "
-        "Put it back, or build again with --images. Only xlsa17 can do without the image files."
-    )
+    try:
+        whole = images.decode(content, limits.max_pixels, limits).image
+        whole.save(converted := io.BytesIO(), "JPEG", quality=95, subsampling=0)
+    except (images.Unreadable, OSError) as error:
+        raise UserError(
+            f"Cannot read the image {image_id!r} ({error}). "
+            "Put it back, or build again with --images. Only xlsa17 can do without the image files."
+        ) from None
+    return converted.getvalue()

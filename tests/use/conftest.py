@@ -1,5 +1,5 @@
 import os
-from itertools import count
+from itertools import count, cycle
 from types import SimpleNamespace
 
 import pandas as pd
@@ -25,9 +25,9 @@ def awkward(tmp_path_factory, tiny_models):
     world = worlds.write_world(folder, tiny_models, NAMES, CLASSES, each=24, ids="a.b/c+{0}/{0}.v2".format)
     world.add("a.b/c+0/0.v2", None, (f"train {PRIVATE}", 1))
     files = {name: world.images / f"{name}.png" for name in world.truth}
-    for name in list(files)[::7]:
-        Image.open(files[name]).save(files[name].with_suffix(".jpg"), quality=95)
-        files[name] = files[name].with_suffix(".jpg")
+    for name, suffix in zip(list(files)[::7], cycle([".jpg", ".avif", ".gif", ".webp"])):
+        Image.open(files[name]).save(files[name].with_suffix(suffix), quality=95)
+        files[name] = files[name].with_suffix(suffix)
     catalogue = pd.DataFrame({"image_id": list(files), "path": [*map(str, files.values())]})
     catalogue["credit"] = '=Zoë, "' + catalogue["image_id"] + '"'
     # Splits are drawn from groups. These all fall in train, so that one class is missing from the others.

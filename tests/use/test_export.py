@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 
@@ -13,6 +14,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from pages import ROOT
 from PIL import Image
 
 import autoset
@@ -42,7 +44,13 @@ def check(awkward, split, found):
     assert sorted(row[0] for row in found) == sorted(wanted.index)
     for image_id, label, content, extra in found:
         assert awkward.classes[label] == wanted["label"][image_id]
-        assert content == awkward.files[image_id].read_bytes()
+        if (original := awkward.files[image_id]).suffix in (".avif", ".gif"):
+            pixels = [
+                np.array(Image.open(file).convert("RGB"), int) for file in (original, io.BytesIO(content))
+            ]
+            assert content.startswith(b"\xff\xd8") and np.abs(np.subtract(*pixels)).mean() < 3
+        else:
+            assert content == original.read_bytes()
         assert extra == {"credit": f'=Zoë, "{image_id}"'}
 
 
@@ -63,10 +71,42 @@ def test_hugging_face_reads_every_split_with_the_same_classes(awkward, exported,
         check(awkward, SPLITS[split], found)
 
 
-def test_every_split_has_the_same_class_folders(awkward, exported):
-    listed = [sorted(p.name for p in (exported / "imagefolder" / s).glob("*/")) for s in SPLITS.values()]
-    assert listed[0] == listed[1] == listed[2]
-    assert len(listed[0]) == len(awkward.classes)
+def from_the_manual(word, **names):
+    """Run the example that has `word` in it, and give the names that it defines."""
+    text = (ROOT / "docs/export.md").read_text(encoding="utf-8")
+    [block] = [
+        token.content
+        for token in MarkdownIt().parse(text)
+        if token.info == "python" and word in token.content
+    ]
+    exec(block, names)
+    return names
+
+
+@pytest.mark.parametrize("is_export", [False, True])
+def test_torchvision_finds_every_image_and_numbers_classes_alike(awkward, exported, is_export):
+    folder, numberings = exported / "imagefolder" if is_export else awkward.out / "images", []
+    for split in SPLITS.values():
+        images = from_the_manual("torchvision", folder=folder / split)["data"]
+        wanted = awkward.manifest["label"][awkward.manifest["split"] == split].map(class_folder)
+        assert sorted(images.classes[label] for _, label in images) == sorted(wanted)
+        numberings.append(images.class_to_idx)
+    assert numberings[0] == numberings[1] == numberings[2]
+
+
+def test_hugging_face_keeps_a_class_called_train_in_its_own_split(awkward, tmp_path):
+    loaded = datasets.load_dataset("imagefolder", data_dir=awkward.out / "images", cache_dir=tmp_path)
+    known = awkward.manifest[~awkward.manifest["path"].str.endswith(".avif")]
+    for theirs, split in SPLITS.items():
+        part, wanted = loaded[theirs], known["label"][known["split"] == split].map(class_folder)
+        assert part.features["label"].names == loaded["train"].features["label"].names
+        assert sorted(part.features["label"].int2str(list(part["label"]))) == sorted(wanted)
+
+
+def test_the_manuals_webdataset_example_decodes_every_image(awkward, exported):
+    samples = from_the_manual("WebDataset", folder=exported / "webdataset")["data"]
+    wanted = awkward.manifest["label_id"][awkward.manifest["split"] == "train"]
+    assert sorted((image.size, label) for image, label in samples) == [((64, 64), n) for n in sorted(wanted)]
 
 
 def test_webdataset_reads_every_shard(awkward, exported):
@@ -75,13 +115,9 @@ def test_webdataset_reads_every_shard(awkward, exported):
     for split in SPLITS.values():
         shards = [*map(str, exported.glob(f"webdataset/{split}-*.tar"))]
         samples = (
-            webdataset.WebDataset(shards, shardshuffle=False).decode().to_tuple("json", "cls", "png;jpg")
+            webdataset.WebDataset(shards, shardshuffle=False).decode().to_tuple("json", "cls", "png;jpg;webp")
         )
         check(awkward, split, [(row["image_id"], label, data, row["extra"]) for row, label, data in samples])
-    image, _ = next(
-        iter(webdataset.WebDataset(shards, shardshuffle=False).decode("pil").to_tuple("png;jpg", "cls"))
-    )
-    assert image.size == (64, 64)
 
 
 def test_scipy_and_autoset_read_xlsa17(awkward, exported):
