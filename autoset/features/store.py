@@ -17,6 +17,7 @@ from autoset.arrays.hashing import digest, hash_uniform
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.inputs import images
+from autoset.inputs.images.reading import batch_reader
 from autoset.labelling.copies import signatures
 from autoset.labelling.twins import sketch
 from autoset.models.backbones import hub, preprocessing
@@ -63,10 +64,8 @@ def as_held(config: BackboneConfig, work: str) -> BackboneConfig:
 
 def _mended(model: str) -> list[str]:
     """Sets a model's features apart from those of the first release, if that fed it wrongly."""
-    now, then = (
-        preprocessing.of(model),
-        preprocessing.IMAGENET | hub.settings(model, "preprocessor_config.json"),
-    )
+    now = preprocessing.of(model)
+    then = preprocessing.IMAGENET | hub.settings(model, "preprocessor_config.json")
     is_same = all(np.allclose(now[key], then[key] or 0, atol=1e-4) for key in preprocessing.IMAGENET)
     was_masked = "mask_ratio" in hub.settings(model, "config.json")
     return [] if is_same and not (now.get("reversed") or was_masked) else ["mended"]
@@ -95,14 +94,16 @@ def embed(
     """An EMBEDDED row for each row of `located`, which has `image_id` and a downloaded location."""
     if not len(located):
         return EMBEDDED.empty_table()
+    located = located.take(order := images.reading_order(located))
     folder, hashes = f"{work}/features/{variant(config)}", hash_uniform(located["image_id"], "shard")
     stored = _stored(folder, hashes.min(), hashes.max(), limits.max_pixels)
     known = {content: row for row, content in enumerate(stored["content"].to_pylist())}
     size = Backbone.batch_size()
+    contents = batch_reader(located, size, limits)
 
     def one_batch(start: int) -> list[dict]:
         rows, fresh = [], []
-        for data in images.read(located[start : start + size], limits):
+        for data in contents(start):
             try:
                 if isinstance(data, images.Unreadable):
                     raise data
@@ -141,7 +142,7 @@ def embed(
             # Named by content, so that two workers on the same task leave one file.
             reach, name = hashes[start : start + step], digest("".join(new["content"].to_pylist()).encode())
             storage.write_table(f"{folder}/{reach.min():.17f}_{reach.max():.17f}_{name[:12]}.parquet", new)
-    return pa.concat_tables(parts)
+    return pa.concat_tables(parts).take(order.argsort())
 
 
 def _read(path: str) -> pa.Table:

@@ -4,6 +4,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub._tree_cache import TreeCacheEntry, write_tree_cache
 
+from autoset import UserError
 from autoset.models.backbones import hub
 
 FILES = "config.json", "model.safetensors", "preprocessor_config.json"
@@ -18,10 +19,15 @@ def test_only_a_whole_copy_in_the_cache_is_used(tmp_path, monkeypatch, listed, p
     if listed:
         write_tree_cache(str(repository), commit, {name: TreeCacheEntry(40, commit) for name in FILES})
 
-    def download(model, **options):
-        local = options.get("local_files_only")
-        return huggingface_hub.snapshot_download(model, **options) if local else "downloaded"
-
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(hub, "snapshot_download", download)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda model, **options: "downloaded")
     assert hub.folder.__wrapped__("some/model").name == (commit if present == 3 else "downloaded")
+
+
+def test_a_cut_file_is_named(tmp_path):
+    for name in FILES:
+        (tmp_path / name).write_text("{")
+    with pytest.raises(UserError, match=r"config\.json is damaged"):
+        hub.settings(str(tmp_path), "config.json")
+    with pytest.raises(UserError, match=r"model\.safetensors is damaged"):
+        hub.weights(str(tmp_path))

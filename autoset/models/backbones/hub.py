@@ -3,13 +3,13 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from huggingface_hub import get_cached_repo_tree, snapshot_download
-from huggingface_hub.errors import CachedRepoTreeNotFoundError, LocalEntryNotFoundError
-from safetensors import safe_open
+import huggingface_hub
+from safetensors import SafetensorError, safe_open
 
 from autoset import progress
 from autoset.errors import UserError
@@ -28,16 +28,29 @@ def folder(model: str) -> Path:
     if (local := Path(model).expanduser()).is_dir():
         return local.resolve()
     try:
-        # Another program, or an interrupted download, may have left only some of the files in the cache.
-        with suppress(CachedRepoTreeNotFoundError, LocalEntryNotFoundError):
-            get_cached_repo_tree(model)
-            return Path(snapshot_download(model, allow_patterns=_FILES, local_files_only=True))
-        return Path(snapshot_download(model, allow_patterns=_FILES))
+        return _cached(model) or Path(huggingface_hub.snapshot_download(model, allow_patterns=_FILES))
     except Exception as error:  # The client raises its own errors, its HTTP library's and ValueError.
         cause = str(error).strip().splitlines()[0]
         raise UserError(
             f"Cannot get the model {model!r} ({cause}). Check its name and the network, or name a folder."
         ) from error
+
+
+def _cached(model: str) -> Path | None:
+    """The cache's copy, unless another program or an interrupted download left only some of its files.
+
+    The client could tell, but takes half a second to import.
+    """
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = Path(HF_HUB_CACHE, f"models--{model.replace('/', '--')}")
+    with suppress(OSError, ValueError, KeyError):
+        snapshot = repository / "snapshots" / (repository / "refs/main").read_text()
+        listed = json.loads((repository / "trees" / f"{snapshot.name}.json").read_bytes())["files"]
+        wanted = (name for name in listed if any(fnmatch(name, pattern) for pattern in _FILES))
+        if all((snapshot / name).stat().st_size == listed[name]["size"] for name in wanted):
+            return snapshot
+    return None
 
 
 def fetch(model: str, reason: str) -> bool:
@@ -61,10 +74,20 @@ def revision(model: str) -> str:
 def settings(model: str, name: str) -> dict[str, Any]:
     """One of the model's JSON files, or nothing if it has none by that name."""
     path = folder(model) / name
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError as error:
+        raise _damaged(path, error) from None
 
 
 def weights(model: str) -> Callable[[str], Tensor]:
     """Reads the model's tensors one at a time, as float32."""
-    file = safe_open(folder(model) / "model.safetensors", "pt")
+    try:
+        file = safe_open(path := folder(model) / "model.safetensors", "pt")
+    except SafetensorError as error:
+        raise _damaged(path, error) from None
     return lambda name: file.get_tensor(name).float()
+
+
+def _damaged(path: Path, error: Exception) -> UserError:
+    return UserError(f"{path.resolve()} is damaged ({error}). Replace it, or delete it from the hub's cache.")
