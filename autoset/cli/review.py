@@ -12,13 +12,26 @@ app = typer.Typer()
 @app.command()
 def explain(
     dataset: Dataset,
-    image_id: Annotated[str, typer.Argument(metavar="IMAGE_ID", help="As in the log, or an exported file.")],
+    image_id: Annotated[str, typer.Argument(metavar="IMAGE_ID", help="As in the log or report, or a file.")],
     neighbours: Annotated[int, typer.Option(metavar="N", min=0, help="How many similar images to show.")] = 8,
 ) -> None:
     """Tell why an image was kept or dropped: its clicks, scores, neighbours and copies."""
     from autoset.inspection import explain
 
     print(explain.explain(dataset, image_id, neighbours=neighbours))
+
+
+@app.command()
+def thumbnails(
+    dataset: Dataset,
+    classes: Annotated[
+        list[str] | None, typer.Argument(metavar="[CLASS]...", help="By default, all.")
+    ] = None,
+) -> None:
+    """Make the thumbnails that a large build left out of its report."""
+    from autoset.report import lists
+
+    print(f"Made {lists.add_thumbnails(dataset, classes or ()):,} thumbnails. Reload the report to see them.")
 
 
 @app.command()

@@ -81,11 +81,16 @@ def _shown(place: str) -> str:
     return f"{ntpath.basename(place.partition('?')[0])[-40:]}~{digest(place.encode())[:12]}"
 
 
-def as_logged(marks: Sequence[Mark], logged: Iterable[Column]) -> list[Mark]:
-    """Undo `shown_ids`. `logged` gives the log's IDs in parts, and is read only if some mark needs it."""
-    wanted, found = pa.array([mark.image_id for mark in marks], pa.string()), {}
+def logged_ids(shown: Sequence[str], logged: Iterable[Column]) -> list[str]:
+    """Undo `shown_ids`. `logged` gives the log's IDs in parts, and is read only if some ID needs it."""
+    wanted, found = pa.array(shown, pa.string()), {}
     if pc.match_substring_regex(wanted, "~[0-9a-f]{12}$").true_count:
         for ids in logged:
-            is_wanted = pc.is_in(shown := shown_ids(ids), wanted)
-            found |= dict(zip(*(each.filter(is_wanted).to_pylist() for each in (shown, ids)), strict=True))
-    return [mark._replace(image_id=found.get(mark.image_id, mark.image_id)) for mark in marks]
+            is_wanted = pc.is_in(short := shown_ids(ids), wanted)
+            found |= dict(zip(*(each.filter(is_wanted).to_pylist() for each in (short, ids)), strict=True))
+    return [found.get(image_id, image_id) for image_id in shown]
+
+
+def as_logged(marks: Sequence[Mark], logged: Iterable[Column]) -> list[Mark]:
+    ids = logged_ids([mark.image_id for mark in marks], logged)
+    return [mark._replace(image_id=image_id) for mark, image_id in zip(marks, ids, strict=True)]

@@ -13,6 +13,7 @@ from autoset import storage
 from autoset.arrays import columns, geometry
 from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
+from autoset.inputs.marks import logged_ids
 from autoset.report import glossary
 
 _PRINTED = 20
@@ -108,11 +109,12 @@ def explain(dataset: storage.AnyPath, image_id: str, *, neighbours: int = 8) -> 
 
     Args:
         dataset: The folder that `build` wrote.
-        image_id: As in the log. The manifest's `path` of an exported file also works.
+        image_id: As in the log or the report. The manifest's `path` of an exported file also works.
         neighbours: How many of the most similar images to list.
     """
     built = BuiltDataset(dataset)
-    row = _find(built, image_id)
+    logged = (built.decisions(shard, ["image_id"])["image_id"] for shard in built.shards)
+    row = _find(built, logged_ids([image_id], logged)[0])
     image_id, original = row["image_id"], row["original"] or row["image_id"]
     family = [original, *_scan(built, ["original"], pc.field("original") == original)]
     told = "reason", "detail", "label", "origin", "split", "path", "confidence", "similarity", "clicked"

@@ -16,9 +16,26 @@ _MEANINGS = {
     "excluded": "A word that its class excludes, or its description, rules it out",
     "marked_wrong": "You marked it as wrong",
     "no_features": "The given features have no row for it",
+    "missing": "No image has its ID",
+    "ambiguous_id": "Several different files have its ID",
+    "bad_name": "Its file name is not UTF-8",
+    "outside_root": "Its path leads out of the folder of images",
+    "no_permission": "Its file may not be read",
+    "changed": "Its file changed after it was listed",
+    "empty": "Its file is empty",
+    "not_an_image": "Its file is in no image format that autoset reads",
+    "unsupported": "Its archive is encrypted, or packed in a way that autoset cannot undo",
+    "truncated": "Its file is cut short",
+    "corrupt": "Its file is damaged",
+    "too_large": "It is over the limit on bytes or pixels",
+    "bad_url": "Its URL is not a valid web address",
+    "private_address": "Its URL leads to a private network",
+    "disallowed": "Its site asks not to be crawled",
+    "download_failed": "It could not be downloaded",
+    "not_downloaded": "It has not been downloaded",
 }
 
 
 def meaning(outcome: str) -> str:
-    """An outcome is an origin or a reason. The many other reasons all come from the image readers."""
+    """An outcome is an origin or a reason."""
     return _MEANINGS.get(outcome, "Its file could not be read")

@@ -1,4 +1,4 @@
-"""Writing report.html: one file, with its styles, scripts and data inside."""
+"""Writing report.html, with its styles and scripts inside."""
 
 import base64
 import hashlib
@@ -8,21 +8,24 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from autoset import storage
 from autoset.arrays.hashing import digest
-from autoset.dataset.format import BuildRecord
+from autoset.dataset.format import ClassRecord, Question
 from autoset.dataset.reader import BuiltDataset
 from autoset.dataset.summary import BuildResult
-from autoset.inputs.marks import Mark
-from autoset.report import glossary, thumbnails
-from autoset.report.selection import Selection, with_subjects
+from autoset.inputs.marks import Mark, shown_ids
+from autoset.report import glossary, lists
+from autoset.report.selection import audit_sample, with_subjects
 from autoset.report.tallies import Tallies, ranked
 from autoset.storage import versions
 
-_SCRIPTS = "marks.js", "cards.js", "views.js"
+_SCRIPTS = (
+    *("basics", "lists", "marks", "audit", "saving"),
+    *("chooser", "cards", "marking", "pager", "class", "questions", "views", "keys"),
+)
 _LISTED = 6
 """How many rivals and confused classes a class's page names."""
 
@@ -30,24 +33,41 @@ _LISTED = 6
 def write(dataset: BuiltDataset, folder: str, marks: Sequence[Mark] = ()) -> None:
     """`marks` are those that the build obeyed. The page carries them into the next file that it saves."""
     run, result, tallies = dataset.record, BuildResult(dataset.folder, dataset.record), Tallies()
-    names = list(result.sizes)
-    # A page that is fetched from a bucket arrives without the files beside it.
-    linked = dataset.config.export_images and storage.is_local(dataset.folder)
-    selection = Selection.sized(len(names), run.counts.images, linked, marks)
-    shown: list[pa.Table] = []
-    for shard in dataset.shards:
-        table = with_subjects(dataset.decisions(shard), names)
+    names, batches = list(result.sizes), lists.batches(run)
+    build = digest(repr((run.stages, run.counts, names, list(marks))).encode())[:12]
+    examples = pa.array([i for asked in run.questions for i in asked.examples + asked.others], pa.string())
+    parts: list[list[Any]] = [[] for _ in names]
+    audited, asked_about, subjects = [], [], {}
+    for number, shards in enumerate(batches):
+        table = with_subjects(lists.decisions(dataset, shards), names, marks)
         tallies.add(table, names)
-        shown = [selection.narrow(pa.concat_tables([*shown, table]))]
-    rows = shown[0].sort_by("image_id")
-    galleries, concerns = selection.galleries(rows), tallies.concerns(result)
+        audited.append(audit_sample(table, marks))
+        asked_about.append(table.filter(pc.is_in(table["image_id"], examples)))
+        marked = table.filter(table["is_marked"])
+        subjects |= dict(zip(marked["image_id"].to_pylist(), marked["subject"].to_pylist(), strict=True))
+        batch = dict(lists.parts(dataset, table, -(-lists.THUMBNAILS // len(batches))))
+        is_small = run.counts.images <= lists.THUMBNAILS
+        paths = {} if is_small else lists.store(folder, number, build, batch)
+        for subject, part in batch.items():
+            parts[subject].append(paths.get(subject) or part.to_pydict())
+    featured = audit_sample(pa.concat_tables(audited), marks), pa.concat_tables(asked_about)
+    audit, pictured = (lists.shown(dataset, rows, len(rows)).to_pydict() for rows in featured)
+    concerns = tallies.concerns(result)
     data = {
         "format": versions.current("marks"),
-        "round": digest(repr((names, list(marks))).encode()),
-        "marks": marks,
-        "images": _images(rows, thumbnails.sources(dataset, rows, linked)),
-        "audit": galleries["audit"].tolist(),
-        "classes": _classes(run, tallies, concerns, galleries, rows["subject"].to_numpy()),
+        "build": build,
+        "cut": run.cut,
+        "meanings": {name: glossary.meaning(name) for name in run.counts.kept_by_origin | run.counts.dropped},
+        "marks": [
+            mark._asdict() | {"image_id": shown, "subject": subjects.get(mark.image_id, -1)}
+            for mark, shown in zip(marks, _shown([mark.image_id for mark in marks]), strict=True)
+        ],
+        "audit": audit,
+        "questions": list(map(_question, run.questions)),
+        "examples": pictured,
+        "classes": [
+            _class(entry, tallies, concerns) | {"parts": parts[entry.label_id]} for entry in run.classes
+        ],
     }
     page = _render(
         title=posixpath.basename(dataset.folder),
@@ -61,38 +81,25 @@ def write(dataset: BuiltDataset, folder: str, marks: Sequence[Mark] = ()) -> Non
     storage.write_bytes(f"{folder}/report.html", page.encode(errors="replace"))
 
 
-def _images(rows: pa.Table, sources: list[str | None]) -> dict[str, list]:
-    """By column. No query is here, and no `detail`, which may hold a local path."""
-    names = ["image_id", "subject", "outcome", "label", "confidence", "clicked", "other"]
-    kept = rows["reason"].is_null().to_pylist()
-    return rows.select(names).to_pydict() | {"kept": kept, "source": sources}
+def _shown(ids: list[str]) -> list[str]:
+    return shown_ids(pa.array(ids, pa.string())).to_pylist()
 
 
-def _classes(
-    run: BuildRecord,
-    tallies: Tallies,
-    concerns: dict[str, list[str]],
-    galleries: dict[str, np.ndarray],
-    subjects: np.ndarray,
-) -> list[dict[str, Any]]:
-    classes: list[dict[str, Any]] = [
-        {
-            "name": (name := entry.name),
-            "kept": entry.kept,
-            "precision": entry.estimated_precision,
-            "queries": entry.queries,
-            "concerns": concerns.get(name, []),
-            "reasons": ranked(tallies.dropped[name]),
-            "rivals": ranked(tallies.rivals[name])[:_LISTED],
-            "confused": ranked(tallies.confused[name])[:_LISTED],
-            "galleries": {gallery: [] for gallery in ("surest", "near", "relabelled", "dropped")},
-        }
-        for entry in run.classes
-    ]
-    for gallery in classes[0]["galleries"]:
-        for row in galleries[gallery].tolist():
-            classes[subjects[row]]["galleries"][gallery].append(row)
-    return classes
+def _question(asked: Question) -> dict[str, Any]:
+    return asked.model_dump() | {"examples": _shown(asked.examples), "others": _shown(asked.others)}
+
+
+def _class(entry: ClassRecord, tallies: Tallies, concerns: dict[str, list[str]]) -> dict[str, Any]:
+    return {
+        "name": (name := entry.name),
+        "kept": entry.kept,
+        "dropped": tallies.dropped[name].total(),
+        "precision": entry.estimated_precision,
+        "queries": entry.queries,
+        "concerns": concerns.get(name, []),
+        "rivals": ranked(tallies.rivals[name])[:_LISTED],
+        "confused": ranked(tallies.confused[name])[:_LISTED],
+    }
 
 
 def _render(**values: Any) -> str:
@@ -105,7 +112,7 @@ def _render(**values: Any) -> str:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters |= {"number": "{:,}".format, "meaning": glossary.meaning, "allowed": _allowed}
-    script = "\n".join(map(_asset, _SCRIPTS))
+    script = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
     return templates.get_template("report.html").render(style=_asset("report.css"), script=script, **values)
 
 

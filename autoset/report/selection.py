@@ -1,7 +1,6 @@
-"""Choosing the few images that the report shows, a shard at a time."""
+"""Under which class an image is listed, which images are audited, and which get a thumbnail first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,86 +13,40 @@ from autoset.inputs.marks import Mark
 
 AUDIT_SIZE = 200
 """Enough to place a precision near 95% within about three points."""
-_LATEST_MARKS = 200
-_FEWEST, _MOST, _MOST_SURE = 2, 24, 8
-"""Images of one class in one gallery. The surest are all alike, so one row of them will do."""
-_LINKS = 8000
-"""Exported files in one gallery, over all classes."""
-_THUMBNAILS = 640, 4000
-"""The least and the most to embed. Between them they follow the size of the build, and so does their cost."""
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Galleries of images. Each is drawn per `subject`: the class under which an image is listed."""
+def with_subjects(decisions: pa.Table, names: Sequence[str], marks: Sequence[Mark] = ()) -> pa.Table:
+    """Add `outcome` (the reason, or else the origin), `is_marked` and `subject` (a `label_id`, or -1).
 
-    kept_depth: int
-    dropped_depth: int
-    """How many images of a class one gallery holds."""
-    marks: Sequence[Mark]
-
-    @classmethod
-    def sized(cls, classes: int, images: int, linked: bool, marks: Sequence[Mark]) -> Selection:
-        """`linked` says that kept images need no thumbnail."""
-        thumbnails = np.clip(images // 50, *_THUMBNAILS)
-        shares = (_LINKS, thumbnails) if linked else (thumbnails // 4, thumbnails // 4)
-        kept, dropped = np.clip(np.array(shares) // classes, _FEWEST, _MOST).tolist()
-        return cls(kept, dropped, marks)
-
-    def narrow(self, table: pa.Table) -> pa.Table:
-        """The rows that some gallery shows. Narrowing the parts first leaves the same rows of the whole."""
-        return table.take(np.unique(np.concatenate(list(self.galleries(table).values()))))
-
-    def galleries(self, table: pa.Table) -> dict[str, np.ndarray]:
-        """The rows of each gallery, in order within a class."""
-        subject, outcome = table["subject"].to_numpy(), table["outcome"]
-        confidence, similarity = (
-            table[name].fill_null(0).to_numpy() for name in ("confidence", "similarity")
-        )
-        kept = table["reason"].is_null().to_numpy()
-        unmarked = kept & pc.not_equal(outcome, "marked").to_numpy()
-        moved = unmarked & pc.not_equal(outcome, "clicked").to_numpy()
-        # New marks give a new draw: what is left over from an audited sample is no longer random.
-        chance = hash_uniform(table["image_id"], f"audit {digest(repr(list(self.marks)).encode())}")
-        surest, together = np.lexsort((chance, -similarity, -confidence)), np.zeros(len(table), int)
-        latest = pa.array([mark.image_id for mark in self.marks[-_LATEST_MARKS:]], pa.string())
-        kinds = pc.dictionary_encode(outcome.combine_chunks()).indices.to_numpy()
-
-        def first(order: np.ndarray, wanted: np.ndarray, among: np.ndarray, depth: int) -> np.ndarray:
-            rows = order[wanted[order]]
-            return rows[_turns(among[rows]) < depth]
-
-        def varied(wanted: np.ndarray, depth: int) -> np.ndarray:
-            """Outcomes take turns, so that a common one does not crowd out the others."""
-            rows = surest[wanted[surest]]
-            turns = _turns(subject[rows] * len(table) + kinds[rows])
-            return first(rows[np.argsort(turns, kind="stable")], wanted, subject, depth)
-
-        return {
-            "surest": first(surest, unmarked, subject, min(self.kept_depth, _MOST_SURE)),
-            "near": first(surest[::-1], unmarked, subject, self.kept_depth),
-            "relabelled": varied(moved, self.kept_depth),
-            "dropped": varied(~kept & (subject >= 0), self.dropped_depth),
-            "audit": first(np.argsort(chance), unmarked, together, AUDIT_SIZE),
-            "marked": np.flatnonzero(columns.rows_of(table["image_id"], latest) >= 0),
-        }
-
-
-def with_subjects(decisions: pa.Table, names: Sequence[str]) -> pa.Table:
-    """Add `outcome` (the reason, or else the origin) and `subject` (a `label_id`, or -1).
-
-    A dropped image is listed under its best guess if that is a near miss, and otherwise under the class that
-    it was clicked for. One that has nothing to do with any class stays out of the report.
+    A dropped image is listed where its user will look for it: under the class that it was marked for, or else
+    its best guess if that is a near miss, or else the class that it was clicked for.
     """
+    said = {mark.image_id: mark.label for mark in sorted(marks, key=lambda mark: mark.right)}
+    rows = columns.rows_of(decisions["image_id"], pa.array(said, pa.string()))
+    marked = columns.take(pa.array(said.values(), pa.string()), rows)
+    label, reason = decisions["label"], decisions["reason"]
     plausible = pc.and_(
-        pc.greater_equal(decisions["confidence"], 0.25), pc.not_equal(decisions["reason"], "no_class_query")
+        pc.greater_equal(decisions["confidence"], 0.25), pc.not_equal(reason, "no_class_query")
     )
-    guessed = pc.or_(decisions["reason"].is_null(), plausible.fill_null(False))
-    subject = columns.rows_of(pc.if_else(guessed, decisions["label"], decisions["clicked"]), pa.array(names))
-    outcome = pc.coalesce(decisions["reason"], decisions["origin"])
-    return columns.with_columns(decisions, subject=subject.astype(int), outcome=outcome)
+    dropped = pc.coalesce(marked, pc.if_else(plausible, label, None), decisions["clicked"])
+    subject = columns.rows_of(pc.if_else(reason.is_null(), label, dropped), pa.array(names))
+    outcome = pc.coalesce(reason, decisions["origin"])
+    return columns.with_columns(decisions, subject=subject.astype(int), outcome=outcome, is_marked=rows >= 0)
 
 
-def _turns(keys: np.ndarray) -> np.ndarray:
-    """How many times each key has come before."""
-    return pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy()
+def audit_sample(table: pa.Table, marks: Sequence[Mark]) -> pa.Table:
+    """The sample of the parts' samples is that of the whole."""
+    table = table.filter(pc.field("reason").is_null() & (pc.field("outcome") != "marked"))
+    # New marks give a new draw: what is left over from an audited sample is no longer random.
+    chance = hash_uniform(table["image_id"], f"audit {digest(repr(list(marks)).encode())}")
+    return table.take(np.argsort(chance)[:AUDIT_SIZE])
+
+
+def first_seen(table: pa.Table, rows: np.ndarray) -> np.ndarray:
+    """`rows`, the marked ones first. Then the classes take turns, each from the top of its two lists."""
+    kept, subject = table["reason"].is_null().to_numpy(), table["subject"].to_numpy()
+    is_guess = pc.equal(table["label_id"], table["subject"]).fill_null(False).to_numpy()
+    confidence = table["confidence"].fill_null(0).to_numpy() * is_guess
+    rows = rows[np.argsort(np.where(kept, confidence, -confidence)[rows], kind="stable")]
+    turns = pd.Series(rows).groupby((2 * subject + kept)[rows], sort=False).cumcount().to_numpy()
+    return rows[np.lexsort((turns, ~table["is_marked"].to_numpy()[rows]))]

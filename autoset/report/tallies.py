@@ -1,4 +1,4 @@
-"""What happened to each class's images, summed a shard at a time, and which classes need attention."""
+"""What happened to each class's images, summed a batch at a time, and which classes need attention."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class Tallies:
         """Relabelled from either class to the other, or dropped as undecided between them."""
 
     def add(self, table: pa.Table, names: list[str]) -> None:
-        """Count a shard's decisions, which have `subject` and `outcome`."""
+        """Count a batch of decisions, which have `subject` and `outcome`."""
         keys = ["subject", "outcome", "reason", "clicked", "other"]
         listed = table.select(keys).filter((pc.field("subject") >= 0) & (pc.field("outcome") != "clicked"))
         counted, classes = listed.group_by(keys).aggregate([([], "count_all")]), set(names)
@@ -58,6 +58,8 @@ class Tallies:
             yield "No images kept" if lost else "No images found: try adding synonyms"
         elif name in thin:
             yield f"Only {kept:,} kept"
+        if entry.is_ambiguous:
+            yield "Clicked for two unlike things: describe the one you mean, or mark a few"
         if precision is not None and precision < 0.9:
             yield f"Estimated precision is {precision:.0%}"
         if kept and lost >= max(_ENOUGH, kept + self.dropped[name]["over_cap"]):

@@ -1,46 +1,58 @@
-"""Where the page finds each picture: in its exported file, or in a thumbnail inside the page."""
+"""Where the page finds each picture: in its exported file, or in a thumbnail."""
 
 import base64
 import io
-from urllib.parse import quote
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from autoset import cores
+from autoset import cores, storage
 from autoset.arrays import columns
 from autoset.config.images import ImagesConfig
 from autoset.dataset.reader import BuiltDataset
 from autoset.inputs import images
+from autoset.report.selection import first_seen
 
-_SIDE, _SMALL_SIDE, _MANY = 128, 88, 1500
-"""A page with many thumbnails gets small ones, which halves their bytes."""
-_BATCH = 32
+_SIDE, _BATCH = 128, 32
+_BROWSERS_SHOW = r"\.(jpg|png|webp|gif|bmp|avif)$"
 
 
-def sources(dataset: BuiltDataset, rows: pa.Table, linked: bool) -> list[str | None]:
-    """A URL for each row of `decisions`, or None if it has no readable image."""
-    # Few browsers show TIFF.
-    links = [
-        quote(path) if linked and path and not path.endswith(".tiff") else None
-        for path in rows["path"].to_pylist()
+def sources(dataset: BuiltDataset, rows: pa.Table, most: int) -> pa.Array:
+    """For each row, a path within the dataset or a data URL. It is empty if there is no readable image, and
+    null if the row is not among the `most` that get a thumbnail."""
+    # A page that is fetched from a bucket arrives without the files beside it.
+    is_linked = pc.and_(
+        pc.match_substring_regex(rows["path"], _BROWSERS_SHOW), storage.is_local(dataset.folder)
+    )
+    links = pc.if_else(is_linked, rows["path"], None)
+    known = pc.coalesce(links, pc.if_else(rows["codec"].is_null(), "", None))
+    chosen = first_seen(rows, np.flatnonzero(known.is_null().to_numpy()))[:most]
+    urls = [
+        f"data:image/webp;base64,{base64.b64encode(file).decode()}" if file else ""
+        for file in make(dataset, rows.take(chosen))
     ]
-    rest = rows.filter(pa.array([link is None for link in links], pa.bool_()))
-    rest = columns.with_columns(rest, path=pa.nulls(len(rest), pa.string()))
-    side = _SIDE if len(rest) <= _MANY else _SMALL_SIDE
-
-    def embed(start: int) -> list[str | None]:
-        files = dataset.read_images(rest[start : start + _BATCH])
-        return [_thumbnail(data, side, dataset.config.images) for data in files]
-
-    embedded = (url for batch in cores.parallel_map(embed, range(0, len(rest), _BATCH)) for url in batch)
-    return [link or next(embedded) for link in links]
+    places = columns.rows_of(pa.array(np.arange(len(rows))), pa.array(chosen))
+    return pc.coalesce(known, columns.take(pa.array(urls, pa.string()), places))
 
 
-def _thumbnail(data: bytes | images.Unreadable, side: int, config: ImagesConfig) -> str | None:
+def make(dataset: BuiltDataset, rows: pa.Table) -> list[bytes]:
+    """A WebP file for each row of `decisions`, or no bytes if its image cannot be read."""
+    # While the report is written, the exported files are not yet in their places.
+    rows = columns.with_columns(rows, path=pa.nulls(len(rows), pa.string()))
+
+    def some(start: int) -> list[bytes]:
+        files = dataset.read_images(rows[start : start + _BATCH])
+        return [_thumbnail(data, dataset.config.images) for data in files]
+
+    return [file for batch in cores.parallel_map(some, range(0, len(rows), _BATCH)) for file in batch]
+
+
+def _thumbnail(data: bytes | images.Unreadable, config: ImagesConfig) -> bytes:
     try:
-        image = images.decode(data, side, config).image
+        image = images.decode(data, _SIDE, config).image
     except images.Unreadable:
-        return None
-    image.thumbnail((side, side))
+        return b""
+    image.thumbnail((_SIDE, _SIDE))
     image.save(file := io.BytesIO(), "WEBP", quality=55, method=0)
-    return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return file.getvalue()

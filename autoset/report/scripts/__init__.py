@@ -1,0 +1,1 @@
+"""The page's scripts. They share one scope, in the order that `page.py` joins them."""
