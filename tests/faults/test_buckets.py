@@ -108,13 +108,14 @@ def test_neighbours_in_an_archive_share_a_request(gs, emulator, kind, tmp_path):
     table = listed(source, tmp_path)
     assert len(table) == len(contents)
     for share in 1, 8:  # A build's shard holds only some images of each archive.
-        part = table.take(images.reading_order(table)[::share])
+        part = table.take(np.random.default_rng(0).permutation(len(table))[::share])
         emulator.requests.clear()
         assert list(images.read(part, CONFIG)) == [contents[name[5:]] for name in part["name"].to_pylist()]
         assert len(emulator.requests) <= (len(part) if kind == "folder" else 4)
 
 
-def test_any_order_gives_each_row_its_image_and_a_rewritten_shard_gives_none(gs, tmp_path):
+def test_any_order_gives_each_row_its_image_and_a_rewritten_shard_gives_none(gs, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "_WINDOW", 10**6)
     contents = {}
     for shard in range(3):
         contents |= (own := noise(20, 40_000, shard))

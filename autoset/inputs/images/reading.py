@@ -6,8 +6,9 @@ together, as a run, and runs are fetched ahead of their use.
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
-from itertools import chain, islice, repeat
+from itertools import accumulate, count, groupby, islice, repeat, tee
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +22,18 @@ from autoset.inputs.images.records import Location, Unreadable, file_version, fr
 
 _GAP, _RUN = 2**19, 2**22
 """The most bytes between two images of a run, and from its first image to the end of its last."""
+_WINDOW = 2**26
+"""Rows with this many bytes are fetched in the order that suits the store, and wait in memory."""
 _ZIP_HEADER = 2**10
 """Enough for nearly any. A member with a longer one costs another request."""
 
 type Content = bytes | Unreadable
-type _Row = tuple[Location, str | None]
-"""With the digest that the image must have."""
+
+
+class _Row(NamedTuple):
+    number: int
+    location: Location
+    digest: str | None
 
 
 def read(locations: pa.Table, config: ImagesConfig) -> Iterator[Content]:
@@ -35,11 +42,11 @@ def read(locations: pa.Table, config: ImagesConfig) -> Iterator[Content]:
     A failing disk or store raises: that is not the image's fault.
     """
     digests = locations["digest"].to_pylist() if "digest" in locations.column_names else repeat(None)
-    rows, archive = zip(from_table(locations), digests, strict=False), lru_cache(16)(_Archive)
+    rows, archive = map(_Row, count(), from_table(locations), digests), lru_cache(16)(_Archive)
     if not _in_store(locations):
-        return (_checked(row, archive(row[0].file), config) for row in rows)
-    runs = ((run, archive(run[0][0].file)) for run in _runs(rows))
-    return chain.from_iterable(storage.ahead(lambda item: _read_run(*item, config), runs))
+        return (_checked(row, archive(row.location.file), config) for row in rows)
+    runs = ((run, archive(run[0].location.file)) for run in _runs(_sorted_nearby(rows)))
+    return _in_order(storage.ahead(lambda item: _read_run(*item, config), runs))
 
 
 def reading_order(locations: pa.Table) -> np.ndarray:
@@ -73,10 +80,27 @@ def _in_store(locations: pa.Table) -> bool:
     return not all(map(storage.is_local, files.drop_null().to_pylist()))
 
 
+def _sorted_nearby(rows: Iterable[_Row]) -> Iterator[_Row]:
+    """An image of unknown size counts as a whole run."""
+    rows, sizes = tee(rows)
+    totals = accumulate(row.location.length or _RUN for row in sizes)
+    for _, window in groupby(rows, lambda _: next(totals) // _WINDOW):
+        yield from sorted(window, key=lambda row: (row.location.file or "", row.location.offset or 0))
+
+
+def _in_order(runs: Iterable[dict[int, Content]]) -> Iterator[Content]:
+    waiting, due = dict[int, Content](), 0
+    for run in runs:
+        waiting |= run
+        while due in waiting:
+            yield waiting.pop(due)
+            due += 1
+
+
 def _runs(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
     run: list[_Row] = []
     for row in rows:
-        if run and not _continues(run[0][0], run[-1][0], row[0]):
+        if run and not _continues(run[0].location, run[-1].location, row.location):
             yield run
             run = []
         run.append(row)
@@ -114,26 +138,26 @@ class _Archive:
         with self._lock:
             return self._version()
 
-    def read_at(self, count: int, offset: int) -> bytes:
-        return self._file().read_at(count, offset)
+    def read_at(self, size: int, offset: int) -> bytes:
+        return self._file().read_at(size, offset)
 
 
-def _read_run(run: list[_Row], archive: _Archive, config: ImagesConfig) -> list[Content]:
-    start, stop = _span(run[0][0])[0], _span(run[-1][0])[1]
+def _read_run(run: list[_Row], archive: _Archive, config: ImagesConfig) -> dict[int, Content]:
+    start, stop = _span(run[0].location)[0], _span(run[-1].location)[1]
     fetched = cache(lambda: archive.read_at(stop - start, start))
 
-    def read_at(count: int, offset: int) -> bytes:
-        if start <= offset and offset + count <= stop:
-            return fetched()[offset - start : offset - start + count]
-        return archive.read_at(count, offset)
+    def read_at(size: int, offset: int) -> bytes:
+        if start <= offset and offset + size <= stop:
+            return fetched()[offset - start : offset - start + size]
+        return archive.read_at(size, offset)
 
-    return [_checked(row, archive, config, read_at) for row in run]
+    return {row.number: _checked(row, archive, config, read_at) for row in run}
 
 
 def _checked(
     row: _Row, archive: _Archive, config: ImagesConfig, read_at: zip_file.ReadAt | None = None
 ) -> Content:
-    location, expected = row
+    _, location, expected = row
     try:
         content = _content(location, archive, config, read_at or archive.read_at)
         if expected and digest(content) != expected:
