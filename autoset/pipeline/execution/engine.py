@@ -41,7 +41,7 @@ class Engine:
         self._image: str = given.get("sdk_container_image", "")
         if self.dry and kind != "dataflow":
             raise UserError("Only Dataflow has a dry run. Add --runner=DataflowRunner, or drop --dry_run.")
-        self._flags = [*flags, f"--runner={runner}"]
+        self._flags, self._width = [*flags, f"--runner={runner}"], 1
         if kind in _LOCAL:
             if given.get("direct_running_mode", "in_memory") != "in_memory":
                 raise UserError(
@@ -57,7 +57,8 @@ class Engine:
                     "Start a Dask cluster, and name it with --dask_client_address=tcp://HOST:PORT."
                 )
             if not given.keys() & {"npartitions", "partition_size"}:
-                self._flags.append("--dask_partition_size=1")  # Otherwise one worker gets 128 tasks.
+                self._flags.append("--dask_partition_size=1")
+            self._width = given.get("npartitions") or _dask_width(given)
         elif kind == "dataflow":
             if local := next(filter(storage.is_local, paths), None):
                 raise UserError(f"Dataflow's workers cannot see {local}. Give every path as gs://.")
@@ -78,7 +79,7 @@ class Engine:
             pipeline = beam.Pipeline(options=PipelineOptions([*self._flags, f"--job_name={job_name}"]))
         except ValueError as error:
             raise UserError(f"Beam refuses the options after `--`. {error}") from None
-        graph.build(pipeline, stages, tasks)
+        graph.build(pipeline, stages, tasks, self._width)
         try:
             result = pipeline.run()
         except ImportError as error:
@@ -94,6 +95,15 @@ class Engine:
                 client.close()
         if result.state != PipelineState.DONE:
             raise RuntimeError(f"it ended as {result.state}")
+
+
+def _dask_width(given: dict[str, Any]) -> int:
+    """Twice the cluster's threads, since tasks are dealt by hash and so not evenly."""
+    from distributed import Client
+
+    where = {name: given[name] for name in ("address", "scheduler_file", "timeout") if name in given}
+    with Client(**where, set_as_default=False) as client:
+        return max(2 * sum(client.nthreads().values()), 4)
 
 
 def _parse(flags: Sequence[str]) -> dict[str, Any]:

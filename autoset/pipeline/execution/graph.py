@@ -38,23 +38,28 @@ class RunStage(beam.PTransform):
         )
 
 
-def build(pipeline: beam.Pipeline, stages: Sequence[str], tasks: Tasks) -> None:
-    ready = pipeline | "Start" >> beam.Create([tasks], reshuffle=False)
+def build(pipeline: beam.Pipeline, stages: Sequence[str], tasks: Tasks, width: int = 1) -> None:
+    """Dask never has more partitions than the start has elements, so Nones fill that up to `width`."""
+    ready = pipeline | "Start" >> beam.Create([tasks] + [None] * (width - 1), reshuffle=False)
     for stage in stages:
         ready |= RunStage(stage)
 
 
 def _plan(tasks: Any, stage: str) -> Iterator[tuple[int, Any]]:
-    """The element without a call keeps the job going when a stage has nothing to do."""
-    yield from ((number, (tasks.without_script(), call)) for number, call in enumerate(tasks.calls(stage)))
-    yield -1, (tasks, None)
+    """The element without a call keeps the job going when a stage has nothing to do.
+
+    A task's key is its own number, since a runner that lost a worker may plan again when some are done.
+    """
+    if tasks is not None:
+        yield from ((call.number, (tasks.without_script(), call)) for call in tasks.calls(stage))
+        yield -1, (tasks, None)
 
 
 def _run(_: int, group: Iterable[Any], stage: str = "") -> Iterator[tuple[int, Any]]:
-    for tasks, call in group:
-        if call is not None:
-            _count(stage, tasks.perform(call))
-        yield 0, tasks if call is None else None
+    tasks, call = next(iter(group))
+    if call is not None:
+        _count(stage, tasks.perform(call))
+    yield 0, tasks if call is None else None
 
 
 def _first(_: int, group: Iterable[Any]) -> Any:
@@ -64,9 +69,9 @@ def _first(_: int, group: Iterable[Any]) -> Any:
 def _count(stage: str, receipt: Mapping[str, object]) -> None:
     """Counters are for watching a remote job. Not every runner has them, so the files stay the record."""
     for name, value in receipt.items():
-        parts = (
-            {f"{name}/{kind}": n for kind, n in value.items()} if isinstance(value, dict) else {name: value}
-        )
-        for title, count in parts.items():
-            if type(count) is int and title != "pieces":
-                Metrics.counter("autoset", f"{stage}/{title}").inc(count)
+        if isinstance(value, dict):
+            _count(f"{stage}/{name}", value)
+        elif name not in ("pieces", "histogram"):
+            counts = [n for n in (value if isinstance(value, list | tuple) else [value]) if type(n) is int]
+            if counts:
+                Metrics.counter("autoset", f"{stage}/{name}").inc(sum(counts))

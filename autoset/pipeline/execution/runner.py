@@ -137,6 +137,7 @@ class Runner:
         workload = Workload(name, Job(self.work, self._job.build), script, code_version(), self.check)
         with self._watch(name, title) as watcher:
             self._submit(workload, names)
+        self.check()  # First, since it may be why the job failed.
         if watcher.failure:
             raise watcher.failure
         self.end_dry_run(f"the job {name} is valid")
