@@ -20,6 +20,9 @@ from .mining.build import build as build
 from .mining.demo.run import demo as demo
 from .mining.discover import discover as discover
 from .prediction.predict import predict as predict
+from .prediction.predictor import Predictor as Predictor
+from .prediction.predictor import load as load
+from .report.lists import add_thumbnails as add_thumbnails
 from .training.tower.train import train_tower as train_tower
 from .training.train import train as train
 from .zsl.compare import zsl_compare as zsl_compare

@@ -23,7 +23,7 @@ from autoset.dataset.reader import BuiltDataset
 from autoset.features.extract import class_numbers
 from autoset.inputs.images import Unreadable, load_all
 from autoset.training.data import TrainingData
-from autoset.training.run import Classifier
+from autoset.training.run import Classifier, for_new_photos
 from autoset.training.train import train
 
 SIDE, OTHERS = 504, 8
@@ -60,8 +60,10 @@ def write_dataset(
     paths = [f"images/{number}.jpg" for number in range(len(rows))]
     write_photos(folder, zip(paths, (content for _, content in data.contents(rows)), strict=True), clutter, 0)
     labels = [data.names[number] for number in rows["label"]]
-    rows.assign(label=labels, path=paths).to_parquet(folder / "manifest.parquet")
-    classes = [entry for entry in data.dataset.record.classes if entry.name in labels]
+    rows.drop(columns=["labels", "digest"]).assign(label=labels, path=paths).to_parquet(
+        folder / "manifest.parquet"
+    )
+    classes = [entry.model_dump() for entry in data.dataset.record.classes if entry.name in labels]
     (folder / "run.json").write_text(json.dumps(data.dataset.run | {"classes": classes, "work": "work"}))
 
 
@@ -87,12 +89,13 @@ def main(
         metrics = train(out / kind, out / f"{kind}-run", attention=True, test=out / f"{kind}-test")
         table[kind] = metrics["levels"] | {key: metrics[key] for key in ("parts", "cpu_seconds")}
     model = Classifier.load(out / "ordinary-run")
-    assert model.backbone
-    scored = model.score(load_all(str(out / "cluttered-test"), config.images), model.backbone, config.images)
+    assert model.backbone and model.attention
+    photos, backbone = load_all(str(out / "cluttered-test"), config.images), model.backbone
+    scored = model.attention.selector.select(photos, for_new_photos(backbone, config.backbone), config.images)
     labels = class_numbers(scored.names, model.classes)
     table["ordinary, tested on cluttered"] = {
         level: 100 * float((scores.argmax(1) == labels).float().mean())
-        for level, scores in (scored.levels or {}).items()
+        for level, scores in model.attention.probabilities(scored.patches, model.head).items()
     }
     print(f"{len(names)} classes, {len(rows)} images to learn from, {len(tests)} test photos")
     print(pd.DataFrame(table).T.round(1).to_string())

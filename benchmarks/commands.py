@@ -1,15 +1,19 @@
 """Seconds for every command, in a new process and as a call in a Python that has done its imports.
 
-    python benchmarks/commands.py [--only small|large]
+    python benchmarks/commands.py [--only small|large] [--old CHECKOUT]
 
 The small input has 192 drawn pictures, and goes through the backbone. The large one has 1.15 million rows,
 50,000 image files, 300 classes and given features. Use a quiet machine.
+With --old, only the CPU time of two short commands is measured, beside that of an earlier commit.
 """
 
 import argparse
 import contextlib
 import io
+import os
 import shlex
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -43,6 +47,8 @@ BOTH = {
     "zsl compare": "zsl compare data --unseen ../unseen.txt --method ale --seeds 1 --out compared",
 }
 ON_PIXELS = {
+    "predict, one photo": "predict run ../images/0.jpg",
+    "export onnx": "export run --format onnx --out onnx",
     "train --attention": "train data --attention --out attention",
     "tower": "tower ../clicks.tsv {source} --out tower",
     "draw train": "draw train data --out drawing",
@@ -52,6 +58,7 @@ ON_PIXELS = {
     "draw features": "draw features gan data --out features",
     "demo": "demo",
 }
+SHORT = "search, unknown word", "predict, one photo"
 
 
 def small(folder: Path) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -105,14 +112,42 @@ def measure(size: str, folder: Path) -> pd.DataFrame:
     return table
 
 
+def beside_old(old: Path, folder: Path) -> pd.DataFrame:
+    """The earlier commit builds and trains, so that both can read the result."""
+    (folder / "images").mkdir()
+    (folder / "old").mkdir()
+    parts, lines = small(folder)[1], BOTH | ON_PIXELS
+
+    def cpu_seconds(checkout: Path, title: str) -> float:
+        command = sys.executable, "-m", "autoset", *shlex.split(lines[title].format(**parts))
+        environment, start = os.environ | {"PYTHONPATH": str(checkout.resolve())}, sum(os.times()[2:4])
+        subprocess.run(command, cwd=folder / "old", env=environment, stdout=subprocess.DEVNULL, check=True)
+        return sum(os.times()[2:4]) - start
+
+    cpu_seconds(old, "build")
+    cpu_seconds(old, "train")
+    checkouts = {"old": old, "new": Path(autoset.__file__).parents[1]}
+    table = pd.DataFrame(
+        {
+            name: {title: min(cpu_seconds(path, title) for _ in range(2)) for title in SHORT}
+            for name, path in checkouts.items()
+        }
+    )
+    return table.assign(ratio=table["new"] / table["old"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=["small", "large"])
-    sizes, tables = parser.parse_args().only or ["small", "large"], []
+    parser.add_argument("--old", type=Path)
+    arguments = parser.parse_args()
+    if arguments.old:
+        with tempfile.TemporaryDirectory() as folder:
+            print(beside_old(arguments.old, Path(folder)).round(2))
+        return
+    sizes, tables = arguments.only or ["small", "large"], []
     for name in autoset.__all__:
         getattr(autoset, name)
-    import sentence_transformers  # noqa: F401
-
     for size in sizes:
         with tempfile.TemporaryDirectory() as folder:
             tables.append(measure(size, Path(folder)))

@@ -41,7 +41,7 @@ def main(
             known += metrics["reused"]
             row = {"top-1": metrics["accuracy"], "top-5": metrics["top5_accuracy"]}
             if known:
-                found = predict(run, [test / label for label in known])
+                found = predict(run, [test / label for label in known], settings={"train.unknown": False})
                 right = found["label"] == [Path(name).parent.name for name in found["image"]]
                 row["top-1 of known classes"] = 100 * right.mean()
             rows["old neurons" if reuse else "from zero"] = row

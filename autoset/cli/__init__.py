@@ -1,5 +1,7 @@
 """The `autoset` command. Each subcommand is a thin call of a Python function that it imports late."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -34,6 +36,9 @@ def show_config(config: ConfigFile = None, assignments: Assignments = None) -> N
 
 
 def main() -> None:
+    # Libraries make a million lasting objects. Sweeping them, also at exit, is a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():

@@ -1,5 +1,6 @@
 """Commands that train a backbone on clicks or a classifier on a built dataset, and that use classifiers."""
 
+import json
 from typing import Annotated
 
 import typer
@@ -58,8 +59,13 @@ def train(
             "top-1": measures["accuracy"],
             "top-5": measures["top5_accuracy"],
             **measures.get("levels", {}),
+            **({"F1": measures["f1"]} if "f1" in measures else {}),
         }
         print(f"{title:<11}{'  '.join(f'{name} {value:.1f}' for name, value in figures.items())}")
+    if refused := metrics.get("refused"):
+        print(
+            "Called unknown:", ", ".join(f"{share:.1f}% of {name} photos" for name, share in refused.items())
+        )
     if metrics["reused"]:
         print(f"Classes that start from the backbone's output neurons: {len(metrics['reused']):,}")
     print_counts(metrics["counts"])
@@ -106,4 +112,6 @@ def predict(
         config=config,
         settings=parse(assignments),
     )
+    if "labels" in table:
+        table["labels"] = table["labels"].map(lambda labels: json.dumps(labels, ensure_ascii=False))
     print_csv(table)

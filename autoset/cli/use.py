@@ -68,8 +68,12 @@ def rank(
 
 @app.command()
 def export(
-    dataset: Dataset,
-    format: Annotated[str, typer.Option(metavar="NAME", help="imagefolder, webdataset, parquet or xlsa17.")],
+    dataset: Annotated[
+        str, typer.Argument(metavar="DIR", help="A built dataset, or for onnx a trained run.")
+    ],
+    format: Annotated[
+        str, typer.Option(metavar="NAME", help="imagefolder, webdataset, parquet, xlsa17 or onnx.")
+    ],
     out: Annotated[str, typer.Option(metavar="PATH", help="A new or empty folder.")],
     unseen: Annotated[
         str | None, typer.Option(metavar="FILE", help="For xlsa17: the unseen classes. Default: a fifth.")
@@ -80,7 +84,7 @@ def export(
     config: ConfigFile = None,
     assignments: Assignments = None,
 ) -> None:
-    """Write the kept images in the layout of another tool."""
+    """Write a dataset's kept images, or a run's model, in the layout of another tool."""
     from autoset import exports
 
     settings = parse(assignments)

@@ -48,6 +48,10 @@ class TrainConfig(Section):
     """The most images of one class to learn from, those for validation included."""
     reuse: bool = True
     """If the backbone has an output layer, start the classes that it knows from their neurons."""
+    unknown: bool = True
+    """Answer `unknown` for a photo of no known class. It can be turned off in `train`, or in `predict`."""
+    known_refused: float = Field(0.02, gt=0, le=0.5)
+    """The share of validation images that may be called unknown. A larger one catches more strangers."""
     finetune: FinetuneConfig = FinetuneConfig()
     """With epochs above 0, the backbone learns too. Validation chooses the epoch to keep."""
     attention: AttentionConfig = AttentionConfig()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,7 +43,8 @@ class Attributes:
         best = (self.evidence(probabilities) * lead * typical).topk(min(NAMED, len(self.names)))
         return [row[shares > 0].tolist() for shares, row in zip(*best, strict=True)]
 
-    def sentences(self, probabilities: Tensor, classes: Sequence[str]) -> list[str]:
+    def sentences(self, scores: Tensor | np.ndarray, classes: Sequence[str]) -> list[str]:
+        probabilities = torch.as_tensor(scores)
         sentences, pairs = [], probabilities.topk(2).indices.tolist()
         for (winner, runner_up), named in zip(pairs, self.decisive(probabilities), strict=True):
             *first, last = [_in_words(self.names[number]) for number in named] or [""]

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from autoset.config.backbone import BackboneConfig
-from autoset.models.backbones import hub
+from autoset.models.backbones import preprocessing
 from autoset.models.backbones.backbone import DEVICE, normaliser, size_of
 from autoset.models.backbones.pretrained import Pretrained
 from autoset.models.descent import random_views, train_epochs
@@ -23,7 +23,7 @@ def finetune(data: TrainingData, backbone: BackboneConfig, head: Head, out: str)
     contents = data.contents(data.learning)
     _, stacked = pixels.stack(contents, len(data.learning), size_of(backbone), data.config.images, unreadable)
     require_all(unreadable)
-    normalise = normaliser(hub.settings(backbone.model, "preprocessor_config.json"))
+    normalise = normaliser(preprocessing.of(backbone.model))
     # It stays in evaluation mode, so that small batches do not upset its batch statistics.
     network = Pretrained(backbone.model, torch.float32).to(DEVICE).requires_grad_(False)
     layers = list(network.vision.parameters())

@@ -1,40 +1,26 @@
 """A classifier of a dataset's classes, and the folder that holds all of it."""
 
-from dataclasses import dataclass
-from typing import Any
-
-from torch import Tensor
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from autoset import storage
 from autoset.config.backbone import BackboneConfig
-from autoset.config.images import ImagesConfig
-from autoset.config.train import TrainConfig
-from autoset.errors import UserError
-from autoset.features import extract
-from autoset.models.head import Head
-from autoset.models.patches import ObjectFilter, PartDetectors
+from autoset.config.train import AttentionConfig, TrainConfig
+from autoset.models.final import Array, Familiarity, Head
 from autoset.training import run_folder
-from autoset.training.attention.fusion import Attention
-from autoset.training.attention.patches import Patches, PatchSelector
+
+if TYPE_CHECKING:  # A plain classifier predicts without torch.
+    from autoset.training.attention.fusion import Attention
 
 KIND = "classifier"
 TUNED = "backbone"
 """The folder in a run that holds its fine-tuned backbone."""
-
-
-@dataclass(frozen=True)
-class Scored:
-    names: list[str]
-    probabilities: Tensor
-    """(images, classes)"""
-    unreadable: list[tuple[str, str]]
-    levels: dict[str, Tensor] | None = None
-    patches: Patches | None = None
-    """With attention: the probabilities of each level, and where it selected."""
-
-    @classmethod
-    def of(cls, found: extract.Photos, probabilities: Tensor) -> Scored:
-        return cls(found.names, probabilities, found.unreadable)
+SHOWN = 0.5
+"""With several labels, a photo gets its likeliest class, and every other that is at least this likely."""
+SHRUNK_BEYOND = 4
+"""New photos are decoded at least this much larger than the backbone's input. The decoder's quick shrinking
+then leaves hardly a trace, so a file, its pixels and an exported model all get the same answer."""
 
 
 @dataclass(frozen=True)
@@ -44,30 +30,30 @@ class Classifier:
     """What turns a photo into features. None if the features came ready-made."""
     head: Head
     attention: Attention | None = None
+    familiarity: Familiarity | None = None
+    """None if the run calls nothing unknown. With attention, it judges the best patch of the object."""
+    multi_label: bool = False
+    parents: Mapping[str, str] = field(default_factory=dict)
 
-    def probabilities(self, features: Tensor) -> Tensor:
-        """(images, classes), from (images, dimensions) features."""
-        if self.attention:
-            raise UserError("A run with attention looks at patches, so it needs photos, not --features.")
-        extract.check_width(features, self.head.weight.shape[1])
-        return self.head.probabilities(features)
+    @property
+    def backbones(self) -> list[BackboneConfig]:
+        return [self.backbone] if self.backbone else []
 
-    def score(self, images: extract.Contents, backbone: BackboneConfig, config: ImagesConfig) -> Scored:
-        if not self.attention:
-            found = extract.embed(images, backbone, config)
-            return Scored.of(found, self.probabilities(found.features))
-        selected = self.attention.selector.select(images, backbone, config)
-        levels = self.attention.probabilities(selected.patches, self.head)
-        return Scored(selected.names, levels["fused"], selected.unreadable, levels, selected.patches)
+    def probabilities(self, features: Array) -> Array:
+        """(images, classes), from (images, dimensions) features. They sum to 1 unless `multi_label`."""
+        return self.head.presence(features) if self.multi_label else self.head.probabilities(features)
 
     def save(self, out: str, config: TrainConfig, metrics: dict[str, Any]) -> None:
         """Finish the run that `run_folder.begin` claimed `out` for."""
-        pairs: dict[str, Head | ObjectFilter | PartDetectors] = {"head": self.head}
+        records: dict[str, Any] = {"head": self.head, "familiarity": self.familiarity}
         if attention := self.attention:
-            pairs |= {"objects": attention.objects, "parts": attention.parts}
-            pairs |= {"filter": attention.selector.filter, "detectors": attention.selector.detectors}
+            records |= {"objects": attention.objects, "parts": attention.parts}
+            records |= {"filter": attention.selector.filter, "detectors": attention.selector.detectors}
         tensors = {
-            f"{name}.{key}": field for name, pair in pairs.items() for key, field in pair._asdict().items()
+            f"{name}.{key}": tensor
+            for name, record in records.items()
+            if record
+            for key, tensor in record._asdict().items()
         }
         run_folder.write_weights(out, tensors | ({"fusion": attention.fusion} if attention else {}))
         tuned = self.backbone is not None and self.backbone.model == f"{out}/{TUNED}"
@@ -75,34 +61,57 @@ class Classifier:
             "classes": self.classes,
             "backbone": self.backbone and self.backbone.model_dump() | ({"model": TUNED} if tuned else {}),
             "tuned": tuned,
+            "multi_label": self.multi_label,
+            "parents": self.parents,
             "train": config.model_dump(),
         }
         run_folder.finish(out, KIND, details, metrics)
 
     @classmethod
-    def load(cls, path: storage.AnyPath) -> Classifier:
+    def load(cls, path: storage.AnyPath, light: bool = False) -> Classifier:
+        """With `light`, a run without attention holds NumPy's arrays, and torch is not imported."""
         path = storage.absolute(path)
         details = run_folder.read(path, KIND)
         with run_folder.loading(path):
-            config, tensors = TrainConfig.stored(details["train"]).attention, run_folder.read_weights(path)
-
-            def pair(name: str) -> tuple[Tensor, Tensor]:
-                return tensors[f"{name}.weight"], tensors[f"{name}.bias"]
-
-            attention, backbone = None, details["backbone"]
-            if config.enabled:
-                selector = PatchSelector(
-                    config, ObjectFilter(*pair("filter")), PartDetectors(*pair("detectors"))
-                )
-                attention = Attention(
-                    selector, Head(*pair("objects")), Head(*pair("parts")), tensors["fusion"]
-                )
+            config, backbone = TrainConfig.stored(details["train"]).attention, details["backbone"]
+            light = light and not config.enabled
+            tensors = run_folder.read_arrays(path) if light else run_folder.read_weights(path)
             if details["tuned"]:
                 backbone["model"] = f"{path}/{TUNED}"
                 storage.read_json(f"{path}/{TUNED}/config.json")  # Or the hub would be asked for it.
             return cls(
                 details["classes"],
                 backbone and BackboneConfig.stored(backbone),
-                Head(*pair("head")),
-                attention,
+                _record(Head, "head", tensors),
+                _attention(config, tensors) if config.enabled else None,
+                _record(Familiarity, "familiarity", tensors) if "familiarity.cut" in tensors else None,
+                details.get("multi_label", False),
+                details.get("parents", {}),
             )
+
+
+def broader(names: Iterable[str], parents: Mapping[str, str]) -> Iterator[str]:
+    """The classes above those in `names`."""
+    for name in names:
+        while name := parents.get(name, ""):
+            yield name
+
+
+def for_new_photos(trained: BackboneConfig, asked: BackboneConfig) -> BackboneConfig:
+    """In float32 unless `asked` names a number format: int8 features change a few labels in a hundred."""
+    dtype = asked.dtype if "dtype" in asked.model_fields_set else "float32"
+    return trained.model_copy(update={"dtype": dtype})
+
+
+def _record(kind: Any, name: str, tensors: Mapping[str, Array]) -> Any:
+    return kind(*(tensors[f"{name}.{key}"] for key in kind._fields))
+
+
+def _attention(config: AttentionConfig, tensors: Mapping[str, Array]) -> Attention:
+    from autoset.models.patches import ObjectFilter, PartDetectors
+    from autoset.training.attention.fusion import Attention
+    from autoset.training.attention.patches import PatchSelector
+
+    found = _record(ObjectFilter, "filter", tensors), _record(PartDetectors, "detectors", tensors)
+    heads = _record(Head, "objects", tensors), _record(Head, "parts", tensors)
+    return Attention(PatchSelector(config, *found), *heads, tensors["fusion"])

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import safetensors.torch
+import safetensors.numpy
 from pydantic import ValidationError
-from torch import Tensor
 
 from autoset import storage
 from autoset.errors import UserError
 from autoset.storage import versions
+
+if TYPE_CHECKING:  # A plain classifier predicts without torch.
+    import numpy as np
+    from torch import Tensor
 
 INDEX, METRICS, WEIGHTS = "model.json", "metrics.json", "model.safetensors"
 
@@ -62,12 +65,20 @@ def kind_of(path: str) -> str | None:
 
 
 def write_weights(out: str, tensors: Mapping[str, Tensor], name: str = WEIGHTS) -> None:
+    import safetensors.torch
+
     copies = {key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()}
     storage.write_bytes(f"{out}/{name}", safetensors.torch.save(copies))
 
 
 def read_weights(path: str, name: str = WEIGHTS) -> dict[str, Tensor]:
+    import safetensors.torch
+
     return safetensors.torch.load(storage.read_bytes(f"{path}/{name}"))
+
+
+def read_arrays(path: str) -> dict[str, np.ndarray]:
+    return safetensors.numpy.load(storage.read_bytes(f"{path}/{WEIGHTS}"))
 
 
 @contextmanager

@@ -2,8 +2,10 @@
 
 import os
 import time
+from dataclasses import replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from autoset import storage
@@ -13,17 +15,21 @@ from autoset.errors import UserError
 from autoset.features import extract
 from autoset.inputs import images
 from autoset.inputs.tables import frames
-from autoset.models import head, neurons
+from autoset.models import familiarity, head, neurons
+from autoset.models.examples import Examples
 from autoset.models.seeding import seeded
-from autoset.training import run_folder
+from autoset.training import new_photos, run_folder
 from autoset.training.attention import fusion as attending
 from autoset.training.attention import plot
-from autoset.training.data import TrainingData, labels_of, require_all
+from autoset.training.data import TrainingData, require_all
 from autoset.training.finetune import finetune
-from autoset.training.run import KIND, TUNED, Classifier, Scored
+from autoset.training.run import KIND, SHOWN, TUNED, Classifier, for_new_photos
 
 SHEET = "patches.png"
+CUT_SET_BY = 300
+"""The most validation images that are embedded again, to set the cut between known and unknown."""
 Metrics = dict[str, Any]
+Levels = dict[str, Tensor] | None
 
 
 @frames.accepted
@@ -50,6 +56,8 @@ def train(
         raise UserError(
             "This dataset was built from --features. To learn from its pixels, set backbone.model."
         )
+    if data.multi_label and resolved.train.attention.enabled:
+        raise UserError("--attention looks for one object, and this dataset has multi_label. Leave it out.")
     if data.backbone and storage.absolute(data.backbone.model) == f"{out}/{TUNED}":
         raise UserError(
             f"The backbone is part of the run in {out}, which would be replaced. Choose a new --out."
@@ -88,12 +96,44 @@ def _learn(data: TrainingData, out: str) -> tuple[Classifier, Metrics]:
         model, metrics = _with_attention(data, backbone, out)
         return model, metrics | {"epochs": epochs}
     features = data.features(data.learning, backbone)
-    whole, _, reused = _fit_head(data, features)
-    validation = _measures(
-        whole.held_out.probabilities(features[data.validates]), data.labels[data.validates]
+    if data.multi_label:
+        whole = head.fit_several(Examples(features, data.labels), data.shown(data.learning), data.validates)
+        reused = dict[str, str]()
+    else:
+        whole, _, reused = _fit_head(data, features)
+    model = Classifier(data.names, backbone, whole.final, multi_label=data.multi_label, parents=data.parents)
+    held_out = replace(model, head=whole.held_out).probabilities(features[data.validates])
+    validation = _measures(data, held_out, data.shown(data.learning[data.validates.numpy()]))
+    model = _with_familiarity(model, data, features)
+    return model, {"validation": validation, "reused": reused, "epochs": epochs}
+
+
+def _with_familiarity(model: Classifier, data: TrainingData, features: Tensor) -> Classifier:
+    if not data.config.train.unknown:
+        return model
+    training, validation = data.split(features)
+    # The build stored nothing about patches, so its rejects are no use to attention.
+    rejects = None if model.attention else data.rejects(model.backbone, familiarity.REJECTS)
+    rejects, known = features[:0] if rejects is None else rejects, validation.features
+    if model.backbone:  # Stored features are rougher than those of new photos, which the cut is for.
+        found, _ = _look(model, data, data.contents(data.learning[data.validates.numpy()][:CUT_SET_BY]))
+        require_all(found.unreadable)
+        known = found.features
+    data.counts.update(examples_of_unknown=len(rejects))
+    return replace(
+        model, familiarity=familiarity.fit(training, known, rejects, data.config.train.known_refused)
     )
-    metrics = {"validation": validation, "reused": reused, "epochs": epochs}
-    return Classifier(data.names, backbone, whole.final), metrics
+
+
+def _look(model: Classifier, data: TrainingData, photos: extract.Contents) -> tuple[extract.Photos, Levels]:
+    """As `predict` does. With attention, the features are those of the object's best patch."""
+    assert model.backbone
+    arguments = photos, for_new_photos(model.backbone, data.config.backbone), data.config.images
+    if not model.attention:
+        return new_photos.embed(*arguments), None
+    selected = model.attention.selector.select(*arguments)
+    found = extract.Photos(selected.names, selected.patches.objects[:, 0], selected.unreadable)
+    return found, model.attention.probabilities(selected.patches, model.head)
 
 
 def _fit_head(data: TrainingData, features: Tensor) -> tuple[head.Fit, Tensor | None, dict[str, str]]:
@@ -110,54 +150,73 @@ def _with_attention(data: TrainingData, backbone: BackboneConfig, out: str) -> t
     useful = attending.useful_parts(data, patches)
     selector, patches = selector.with_parts(useful), patches.with_parts(useful)
     held_out, final = attending.fit(data, selector, patches, whole.held_out, old)
+    model = _with_familiarity(
+        Classifier(data.names, backbone, whole.final, final), data, patches.objects[:, 0]
+    )
     patches = patches.rows(data.validates)
     levels = held_out.probabilities(patches, whole.held_out)
     shown, guesses = data.learning[data.validates.numpy()], levels["fused"].argmax(1).tolist()
-    plot.draw(
-        f"{out}/{SHEET}", data.contents(shown), patches, [data.names[n] for n in guesses], data.config.images
-    )
+    batches = extract.decoded(data.contents(shown[: plot.MOST]), plot.SIDE, data.config.images, [], "draw")
+    pictures = [picture for _, batch in batches for picture in batch]
+    plot.draw(f"{out}/{SHEET}", pictures, patches, [data.names[n] for n in guesses])
     metrics = {
-        "validation": _measures(levels["fused"], data.labels[data.validates], levels),
+        "validation": _measures(data, levels["fused"], data.shown(shown), levels),
         "reused": reused,
         "parts": int(useful.sum()),
         "fusion": dict(zip(levels, final.fusion.double().round(decimals=3).tolist(), strict=False)),
     }
-    return Classifier(data.names, backbone, whole.final, final), metrics
+    return model, metrics
 
 
 def _test(model: Classifier, data: TrainingData, test: storage.AnyPath | None) -> Metrics:
-    """A photo of a class that came out empty counts as a mistake."""
-    limits = data.config.images
-    if test is None:
-        if not len(data.test):
-            return {"accuracy": None, "top5_accuracy": None}
-        if model.backbone and model.attention:
-            scored = model.score(data.contents(data.test), model.backbone, limits)
-            require_all(scored.unreadable)
-        else:
-            scored = Scored([], model.probabilities(data.features(data.test, model.backbone)), [])
-        labels = labels_of(data.test)
+    """A photo of a class that came out empty counts as a mistake. One that is called unknown need not."""
+    if test is None and not len(data.test):
+        return {"accuracy": None, "top5_accuracy": None}
+    levels: Levels = None
+    if test is None and model.attention:
+        found, levels = _look(model, data, data.contents(data.test))
+    elif test is None:
+        found = extract.Photos([], data.features(data.test, model.backbone), [])
+    elif model.backbone:
+        found, levels = _look(model, data, images.load_all(storage.absolute(test), data.config.images))
     else:
-        if model.backbone:
-            scored = model.score(images.load_all(storage.absolute(test), limits), model.backbone, limits)
-        else:
-            found = extract.read_features(test)
-            scored = Scored.of(found, model.probabilities(found.features))
-        labels = extract.class_numbers(scored.names, data.names + data.empty)
+        found = extract.read_features(test)
+        extract.check_width(found.features, model.head.weight.shape[1])
+    if test is None:
+        require_all(found.unreadable)
+        shown, listed = data.shown(data.test), torch.ones(len(data.test), dtype=torch.bool)
+    else:
+        labels = extract.class_numbers(found.names, data.names + data.empty)
+        shown, listed = labels[:, None] == torch.arange(len(data.names)), labels >= 0
     data.counts.update(
-        test=int((labels >= 0).sum()),
-        test_of_no_listed_class=int((labels < 0).sum()),
-        test_unreadable=len(scored.unreadable),
+        test=int(listed.sum()),
+        test_of_no_listed_class=int((~listed).sum()),
+        test_unreadable=len(found.unreadable),
     )
-    return _measures(scored.probabilities, labels, scored.levels)
+    scores = levels["fused"] if levels else model.probabilities(found.features)
+    levels = levels and {name: each[listed] for name, each in levels.items()}
+    metrics = _measures(data, scores[listed], shown[listed], levels)
+    if model.familiarity and test is not None:
+        refused = model.familiarity.margin(found.features) < 0
+        groups = {"known": shown.any(1), "other": ~shown.any(1)}
+        metrics["refused"] = {name: _percent(refused[rows]) for name, rows in groups.items() if rows.any()}
+    return metrics
 
 
-def _measures(probabilities: Tensor, labels: Tensor, levels: dict[str, Tensor] | None = None) -> Metrics:
-    """Of the images whose label is not -1."""
+def _measures(data: TrainingData, probabilities: Tensor, shown: Tensor, levels: Levels = None) -> Metrics:
+    """A guess is right if the image shows it. With several labels, `f1` is over image and class pairs."""
 
     def within(top: int, scores: Tensor) -> float:
-        right = (scores.topk(min(top, scores.shape[1])).indices == labels[:, None]).any(1)
-        return round(100 * float(right[labels >= 0].double().mean()), 2)
+        return _percent(shown.gather(1, scores.topk(min(top, scores.shape[1])).indices).any(1))
 
-    by_level = {"levels": {name: within(1, scores) for name, scores in levels.items()}} if levels else {}
-    return {"accuracy": within(1, probabilities), "top5_accuracy": within(5, probabilities), **by_level}
+    metrics: Metrics = {"accuracy": within(1, probabilities), "top5_accuracy": within(5, probabilities)}
+    if levels:
+        metrics["levels"] = {name: within(1, scores) for name, scores in levels.items()}
+    if data.multi_label:
+        named = (probabilities >= SHOWN) | (probabilities == probabilities.amax(1, keepdim=True))
+        metrics["f1"] = _percent(2 * (named & shown).sum() / (named.sum() + shown.sum()))
+    return metrics
+
+
+def _percent(shares: Tensor) -> float:
+    return round(100 * float(shares.double().mean()), 2)

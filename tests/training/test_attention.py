@@ -1,6 +1,8 @@
 import json
+import shutil
 
 import numpy as np
+import outputs
 import pandas as pd
 import pytest
 import torch
@@ -8,6 +10,7 @@ import worlds
 from PIL import Image
 
 from autoset.errors import UserError
+from autoset.exports import export
 from autoset.models import patches
 from autoset.prediction.predict import predict
 
@@ -29,6 +32,9 @@ def test_attention_beats_the_whole_image_in_clutter_and_draws_its_patches(comman
     random, run, test = np.random.default_rng(0), tmp_path / "run", tmp_path / "test"
     for row in pd.read_parquet(dataset / "manifest.parquet").itertuples():
         scene(row.label, random).save(dataset / row.path)
+    manifest = pd.read_parquet(dataset / "manifest.parquet")
+    manifest.drop(columns="digest").to_parquet(dataset / "manifest.parquet")  # Or the change is noticed.
+    shutil.rmtree(outputs.work(dataset))
     for name in worlds.CLASSES:
         (test / name).mkdir(parents=True)
         for image in range(12):
@@ -44,14 +50,16 @@ def test_attention_beats_the_whole_image_in_clutter_and_draws_its_patches(comman
     assert levels["part"] > levels["whole"]
     assert Image.open(run / "patches.png").width > 1000
 
-    table = predict(run, test, patches=tmp_path / "looked.png")
+    table = predict(run, test, patches=tmp_path / "looked.png", settings={"train.unknown": False})
     right = table["label"] == table["image"].str.split("/").str[-2]
     assert 100 * right.mean() == pytest.approx(metrics["accuracy"], abs=0.01)
     assert Image.open(tmp_path / "looked.png").width > 1000
     with pytest.raises(UserError, match="not there yet"):
         predict(run, test, patches=tmp_path / "looked.png")
     Image.new("RGB", (1, 1)).save(tmp_path / "dot.png")
-    assert predict(run, tmp_path / "dot.png")["score"][0] > 0
+    assert predict(run, tmp_path / "dot.png")["problem"][0] == "unknown"
+    with pytest.raises(UserError, match="ONNX cannot hold it"):
+        export(run, "onnx", tmp_path / "onnx")
 
 
 def test_the_filter_boxes_the_object_and_falls_back_to_the_whole_image():

@@ -6,13 +6,16 @@ import shutil
 import numpy as np
 import pytest
 import torch
+import worlds
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from safetensors.torch import load_file, save_file
 
+from autoset.config.backbone import BackboneConfig
 from autoset.models import text
-from autoset.models.light import bert, layers
+from autoset.models.backbones.backbone import Backbone
+from autoset.models.light import bert, dinov2, layers
 
 
 def shaken(model, folder):
@@ -41,3 +44,13 @@ def test_texts_get_the_vectors_of_sentence_transformers(tiny_models, tmp_path):
     pooling.write_text(json.dumps(json.loads(pooling.read_bytes()) | {"pooling_mode": "cls"}))
     assert not bert.supports(other)
     assert abs(text.embed_texts(texts, other) - expected).max() > 0.01
+
+
+@pytest.mark.parametrize("size", [28, 56, 75])
+def test_photos_get_the_features_of_the_backbone(tiny_models, tmp_path, size):
+    config = BackboneConfig(
+        model=shaken(tiny_models["backbone.model"], tmp_path / "m"), size=size, dtype="float32"
+    )
+    pictures = [worlds.picture(hue, np.random.default_rng(0)) for hue in (0, 0.4)]
+    assert dinov2.supports(config.model)
+    assert dinov2.Dinov2(config).embed(pictures) == pytest.approx(Backbone(config).embed(pictures), abs=1e-5)

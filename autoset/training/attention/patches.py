@@ -88,15 +88,19 @@ class PatchSelector:
     def with_parts(self, chosen: Tensor) -> PatchSelector:
         return replace(self, detectors=PartDetectors(*(field[chosen] for field in self.detectors)))
 
+    def models(self, backbone: BackboneConfig) -> tuple[Backbone, Backbone]:
+        """For whole images and objects, and for parts."""
+        return Backbone(backbone), Backbone(backbone.model_copy(update={"size": self.config.part_size}))
+
     def select(self, images: extract.Contents, backbone: BackboneConfig, limits: ImagesConfig) -> Selected:
-        models = Backbone(backbone), Backbone(backbone.model_copy(update={"size": self.config.part_size}))
+        models = self.models(backbone)
         names, batches, unreadable = [], [], list[tuple[str, str]]()
         for batch, pictures in extract.decoded(images, ZOOM * backbone.size, limits, unreadable):
             names += batch
-            batches.append(self._select(pictures, *models))
+            batches.append(self.look(pictures, *models))
         return Selected(names, Patches(*map(torch.cat, zip(*batches, strict=True))), unreadable)
 
-    def _select(self, images: list[Image], model: Backbone, part_model: Backbone) -> Patches:
+    def look(self, images: list[Image], model: Backbone, part_model: Backbone) -> Patches:
         whole, cells = model.embed_with_cells(images)
         count, most = len(images), self.config.objects
         boxes, kept = WHOLE.repeat(count, most, 1), torch.zeros(count, most, dtype=torch.bool)

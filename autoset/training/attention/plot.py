@@ -1,15 +1,13 @@
 """A picture of where attention selected."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 
 import torch
 from PIL import Image, ImageDraw
 
 from autoset import storage
-from autoset.config.images import ImagesConfig
-from autoset.features import extract
 from autoset.models.backbones.backbone import squeezed
 from autoset.training.attention.patches import Patches
 
@@ -18,15 +16,10 @@ PART_COLOURS = "#e69f00", "#56b4e9", "#cc79a7", "#009e73", "#f0e442", "#d55e00"
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 
 
-def draw(
-    path: str, images: extract.Contents, patches: Patches, captions: Sequence[str], config: ImagesConfig
-) -> None:
-    """Write the first readable `images` as a PNG, with objects boxed in white and each part in its colour."""
+def draw(path: str, pictures: Iterable[Image.Image], patches: Patches, captions: Sequence[str]) -> None:
+    """Write the first `pictures` as a PNG, with objects boxed in white and each part in its colour."""
     count = min(len(captions), MOST)
     sheet = Image.new("RGB", (min(count, COLUMNS) * SIDE, ceil(count / COLUMNS) * (SIDE + CAPTION)), "white")
-    pictures = (
-        picture for _, batch in extract.decoded(images, SIDE, config, [], "draw") for picture in batch
-    )
     for row, picture in zip(range(count), pictures, strict=False):
         tile = Image.new("RGB", (SIDE, SIDE + CAPTION), "white")
         tile.paste(squeezed(picture, SIDE))

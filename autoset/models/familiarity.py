@@ -1,0 +1,24 @@
+"""Learning to tell photos of a classifier's classes from all others."""
+
+import torch
+from torch import Tensor
+
+from autoset.models.examples import Examples
+from autoset.models.final import Familiarity
+from autoset.models.head import whitener
+
+EXEMPLARS, PER_CLASS, REJECTS = 4096, 8, 2048
+"""The most that are kept, which bounds a run's size and a photo's cost. Many classes get a few each."""
+_FEW = 5
+
+
+def fit(train: Examples, validation: Tensor, rejects: Tensor, refused: float) -> Familiarity:
+    """It refuses about the share `refused` of known photos, such as those with the features `validation`."""
+    classes = len(train.counts())
+    space = Familiarity(*whitener(train, classes), None, None, torch.zeros(()))
+    known = train.at_most(max(EXEMPLARS, PER_CLASS * classes)).features
+    uncut = space._replace(known=space.place(known), rejects=space.place(rejects))
+    margins = torch.cat([uncut.margin(part) for part in validation.split(1024)])
+    # The fewer images there are, the less their worst says about the next photo, so the lower the cut.
+    doubt = margins.std(correction=0) * (len(margins) ** -0.5 + _FEW / len(margins))
+    return uncut._replace(cut=margins.quantile(refused, interpolation="lower") - doubt)
