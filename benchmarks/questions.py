@@ -55,7 +55,7 @@ def measure(folder: Path, work: Path, count: int) -> str:
     truth, log = read_tsv(folder / "truth.tsv").set_index("image_id"), read_tsv(folder / "clicks.tsv")
 
     def build(rows: list[Row]) -> autoset.BuildResult:
-        table = pd.DataFrame(rows, columns=["image_id", "label", "mark", "term"]).fillna("")
+        table = pd.DataFrame(rows, columns=["image_id", "label", "mark", "term"], dtype=str).fillna("")
         return autoset.build(
             folder / "clicks.tsv",
             images=folder / "images.tar",

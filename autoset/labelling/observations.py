@@ -43,6 +43,8 @@ class Predictions(NamedTuple):
     """The probability that `label` is right."""
     clicked: np.ndarray
     """The probability that it is of any class that it was clicked under."""
+    listed: np.ndarray
+    """The probability that it is of any listed class."""
     among_classes: np.ndarray
     """The probability that `label` is right, given that the image is of some listed class."""
     similarity: np.ndarray

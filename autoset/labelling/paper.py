@@ -35,5 +35,9 @@ class CosineRule:
         confidence = cosines[best].clip(0, 1) * ~observed.described
         nothing = np.full(len(observed), -1)
         return Predictions(
-            clicked[best], confidence, confidence, confidence, cosines[best], nothing, nothing >= 0
+            label=clicked[best],
+            **dict.fromkeys(("confidence", "clicked", "listed", "among_classes"), confidence),
+            similarity=cosines[best],
+            other=nothing,
+            shows_both=nothing >= 0,
         )

@@ -31,13 +31,15 @@ class Judged:
     label: np.ndarray
     """The likeliest class, or -1."""
     confidence: np.ndarray
+    listed: np.ndarray
+    """The probability that it is of any class."""
     kept: np.ndarray
     is_open: np.ndarray
     """No mark or setting has decided it."""
 
     @property
     def doubt(self) -> np.ndarray:
-        return np.where(self.kept, 1 - self.confidence, self.confidence) * self.is_open * (self.label >= 0)
+        return np.where(self.kept, 1 - self.confidence, self.listed) * self.is_open * (self.label >= 0)
 
 
 @dataclass(frozen=True)

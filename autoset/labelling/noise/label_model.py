@@ -89,6 +89,7 @@ class LabelModel:
         likely[observed.described] = 0
         probability = np.where(listed[rows, best], likely[rows, best], 0)
         junk = 1 - likely.sum(1)
+        any_listed = (likely * listed).sum(1)
         clicked = (likely * listed * (gather(observed.evidence, concepts) > 0)).sum(1)
         likely[rows, best] *= ~listed[rows, best]
         shows_both = scores.shows_both & listed[:, :2].all(1) & (best < 2) & ~related[:, :2].any(1)
@@ -97,6 +98,7 @@ class LabelModel:
             label=np.where(listed[rows, best], concepts[rows, best], -1),
             confidence=_tempered(probability),
             clicked=_tempered(clicked),
+            listed=_tempered(any_listed),
             among_classes=_tempered(among_classes),
             similarity=scores.cosines[rows, best],
             other=np.where(shows_both | (likely[rows, second] > junk), concepts[rows, second], -1),

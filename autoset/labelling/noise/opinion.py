@@ -100,6 +100,7 @@ class Opinion:
         return first._replace(
             label=np.where(stands, first.label, label),
             confidence=np.where(stands, first.confidence, confidence),
+            listed=found.sum(1),
         )
 
     def with_prior(self, evidence: Evidence, likeness: np.ndarray) -> Opinion:

@@ -42,6 +42,7 @@ def ask(
         embedded_shards.features(table, None),
         table["label_id"].to_numpy(),
         confidence,
+        table["listed"].to_numpy(),
         kept=passed & (confidence >= cut),
         is_open=~table["marked"].to_numpy()
         & (passed | pc.equal(table["veto"], "no_class_query").fill_null(False).to_numpy()),

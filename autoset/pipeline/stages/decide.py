@@ -84,7 +84,7 @@ def decide(
         origin=pc.if_else(kept, pa.array(origin, pa.string()), None),
     )
     table = table.append_column("path", _paths(table, policy)).drop_columns(
-        ["veto", "marked", "clicked_id", "label_ids"]
+        ["veto", "marked", "listed", "clicked_id", "label_ids"]
     )
     task.write("decisions", table)
     manifest = table.filter(kept)

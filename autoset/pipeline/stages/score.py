@@ -26,6 +26,7 @@ PREDICTIONS = pa.schema(
         "label_id": pa.int32(),
         "label_ids": pa.list_(pa.int32()),
         "confidence": pa.float64(),
+        "listed": pa.float32(),
         "similarity": pa.float32(),
         "clicked_id": pa.int32(),
         "other": pa.int32(),
@@ -92,7 +93,17 @@ def _score(batch: ClickedImages, models: Models, classes: int) -> list[object]:
     }
     veto = pc.case_when(pc.make_struct(*(mask & ~is_marked for mask in vetoes.values())), *vetoes)
     clicked = row_argmax(observed.evidence[:, :classes])
-    return [label, _lists(labels, label), confidence, found.similarity, clicked, found.other, veto, is_marked]
+    return [
+        label,
+        _lists(labels, label),
+        confidence,
+        found.listed.astype(np.float32),
+        found.similarity,
+        clicked,
+        found.other,
+        veto,
+        is_marked,
+    ]
 
 
 def _with_others(
