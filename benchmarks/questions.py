@@ -2,7 +2,7 @@
 
     python benchmarks/questions.py SET... [--work DIR] [--answers N]
 
-The answers come from the set's truth. A word is a kind of a class if most of the images under it are of
+The answers come from the set's truth. A word is a kind of a class if four in five of its images are of
 that class. An error is a wrong label that is kept, or a picture of a class that is not kept under it.
 """
 
@@ -40,7 +40,7 @@ def answer(question: Question, truth: pd.DataFrame, log: pd.DataFrame) -> Iterat
     if question.term:
         pattern = rf"\b{re.escape(question.term).replace(r'\ ', r'\W+')}(?:e?s)?\b"
         under = log.image_id[log["query"].str.contains(pattern, case=False)].drop_duplicates()
-        is_kind = (under.map(truth.label) == question.label).mean() > 0.5
+        is_kind = (under.map(truth.label) == question.label).mean() >= 0.8
         yield {"term": question.term, "label": question.label, "mark": "right" if is_kind else "wrong"}
     elif question.others:
         groups = question.examples, question.others

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 
 import numpy as np
 import pyarrow as pa
 
+from autoset import cores
 from autoset.arrays import geometry
 from autoset.config.labels import LabelsConfig
 from autoset.config.network import NetworkConfig
@@ -23,7 +25,7 @@ from autoset.labelling.space import Space
 from autoset.models import bow
 from autoset.models.text import embed_texts, whole_words
 
-_MOST_MEANINGS = 5000
+_MOST_MEANINGS, _TEXTS_AT_ONCE = 5000, 256
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,8 @@ def _senses(
 def _meanings(terms: Sequence[str], images: np.ndarray, text_model: str) -> np.ndarray:
     """Zeros for all but the commonest terms: encoding a long tail costs more than all other learning."""
     common = np.argsort(-images, kind="stable")[:_MOST_MEANINGS]
-    encoded = embed_texts([spelled(terms[term]) for term in common], text_model)
+    texts = batched((spelled(terms[term]) for term in common), _TEXTS_AT_ONCE, strict=False)
+    encoded = np.concatenate(cores.parallel_map(lambda some: embed_texts(some, text_model), texts))
     meanings = np.zeros((len(terms), encoded.shape[1]), np.float32)
     meanings[common] = encoded
     return meanings

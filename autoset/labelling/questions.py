@@ -14,13 +14,14 @@ from scipy import sparse
 from autoset.arrays import geometry
 from autoset.arrays.matrices import one_hot, scatter
 
-MOST = 100
+MOST, _WORTHWHILE = 100, 0.05
 _EXAMPLES, _NEIGHBOURS = 6, 10
 _TEACHES = 0.3
 """The share of its doubt that an answer about a look-alike settles for an image."""
 _RELATED = 0.3
 """The least cosine between the meanings of a word and a class's name, for one to be a kind of the other."""
-_FEWEST = 3
+_FEWEST, _MOSTLY = 3, 2 / 3
+"""How many of a word's images must seem to be of one class, and what share of them."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def choose(judged: Judged, words: Words) -> list[Asked]:
         return []
     settles, chosen = sparse.vstack([row for _, row in candidates], "csr"), []
     left = np.ones(len(candidates), bool)
-    while len(chosen) < MOST and (worth := settles @ doubt * left).max() > 0.05:
+    while len(chosen) < MOST and (worth := settles @ doubt * left).max() > _WORTHWHILE:
         left[best := worth.argmax()] = False
         chosen.append(candidates[best][0])
         doubt = doubt * (1 - settles[best].toarray())
@@ -92,10 +93,14 @@ def _about_words(judged: Judged, words: Words) -> Iterator[tuple[Asked, sparse.c
     under = (words.under.T * judged.is_open).tocsr()
     under.eliminate_zeros()
     likeliest = (under @ one_hot(judged.label, words.relatedness.shape[1])).tocoo()
-    telling = (likeliest.data >= _FEWEST) & (2 * likeliest.data > under.sum(axis=1)[likeliest.row])
+    shares = likeliest.data / under.sum(axis=1)[likeliest.row]
+    telling = (likeliest.data >= _FEWEST) & (shares > _MOSTLY)
     telling &= words.relatedness[likeliest.coords] > _RELATED
-    for term, label in zip(likeliest.row[telling], likeliest.col[telling], strict=True):
-        settles = under[[term]] * (judged.label == label)
+    for term, label, share in zip(
+        likeliest.row[telling], likeliest.col[telling], shares[telling], strict=True
+    ):
+        # Only a yes settles much, and it is as likely as that two of the word's images are of the class.
+        settles = under[[term]] * (judged.label == label) * share**2
         rows = np.sort(settles.nonzero()[1])
         shown = rows[np.argsort(-judged.doubt[rows], kind="stable")[:_EXAMPLES]]
         yield Asked("word", label, term, shown, len(rows)), settles

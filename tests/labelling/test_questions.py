@@ -12,7 +12,7 @@ from autoset.labelling import questions
 def judged(confidence, features, is_open=True):
     count = len(confidence := np.array(confidence))
     return questions.Judged(
-        features, np.zeros(count, int), confidence, confidence > 0.6, np.resize(is_open, count)
+        features, np.zeros(count, int), confidence, confidence, confidence > 0.6, np.resize(is_open, count)
     )
 
 

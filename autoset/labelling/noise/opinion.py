@@ -51,6 +51,8 @@ class Evidence(NamedTuple):
     first: Predictions
     meaning: np.ndarray
     """(N, C)"""
+    added: np.ndarray | bool = False
+    """Whether the user marked it as of a class, where no text names one."""
 
     @property
     def kept(self) -> np.ndarray:
@@ -62,7 +64,7 @@ class Evidence(NamedTuple):
 
     @property
     def groups(self) -> np.ndarray:
-        return (self.named.sum(axis=1) > 0) * (1 + self.kept)
+        return np.where(self.added, 0, self.named.sum(axis=1) > 0) * (1 + self.kept)
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,9 @@ class Opinion:
     def with_prior(self, evidence: Evidence, likeness: np.ndarray) -> Opinion:
         ratio, groups, prior = self._ratios(evidence, likeness)[0], evidence.groups, np.zeros(_GROUPS)
         for _ in range(50):
-            members = np.bincount(groups, special.expit(ratio + prior[groups]), _GROUPS)
+            members = np.bincount(
+                groups, np.maximum(special.expit(ratio + prior[groups]), evidence.added), _GROUPS
+            )
             prior = special.logit((members + 0.5) / (np.bincount(groups, minlength=_GROUPS) + 1))
         return replace(self, prior=prior)
 
@@ -148,14 +152,14 @@ def fit(model: LabelModel, pilot: Evidence) -> tuple[Opinion, np.ndarray]:
 
 
 def missed(opinion: Opinion, pilot: Evidence, likeness: np.ndarray) -> int:
-    """How many images of the classes the label model drops."""
-    return int((opinion.posteriors(pilot, likeness).max(1)[~pilot.kept] > 0.5).sum())
+    """How many images of the classes the label model drops, or would without the user's marks."""
+    return int(((opinion.posteriors(pilot, likeness).max(1) > 0.5) & ~pilot.kept | pilot.added).sum())
 
 
 def teach(opinion: Opinion, pilot: Evidence, likeness: np.ndarray, ask: Ask, budget: int) -> Opinion:
     """Ask about a few examples of each class, and then in rounds about the images most in doubt."""
     cosines, tried = np.full(likeness.shape, np.nan, np.float32), np.zeros(len(likeness), bool)
-    examples = np.flatnonzero(pilot.groups == _GROUPS - 1)
+    examples = np.flatnonzero((pilot.groups == _GROUPS - 1) & (pilot.observed.marked < 0))
     turns = pd.Series(examples).groupby(pilot.first.label[examples]).cumcount().to_numpy()
     rows = examples[np.argsort(turns, kind="stable")][: min((turns < EXAMPLES).sum(), budget // 2)]
     is_example = np.isin(np.arange(len(likeness)), rows)

@@ -14,7 +14,8 @@ type Affine = tuple[Tensor, Tensor]
 
 HEADROOM = 1.5
 """Photos reach further than the pictures that set the scales."""
-_LARGEST_WEIGHT = 63
+_HAS_VNNI = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
+_LARGEST_WEIGHT = 127 if _HAS_VNNI else 63
 """Without VNNI, x86 adds two products in 16 bits, and 2 × 255 × 63 is the most that fits."""
 _OUTLIERS = 32
 """Hidden channels that stay in floats. A few reach hundreds of times further than the rest."""
@@ -43,7 +44,7 @@ class Linear:
 
 
 class Mlp:
-    """down(gelu(up(x))), for an `x` from `through_bytes`. `seen` holds outputs of the GELU."""
+    """down(gelu(up(x))), for an `x` from `after_norm`. `seen` holds outputs of the GELU."""
 
     def __init__(self, up: Affine, down: Affine, seen: Tensor, approximate: str) -> None:
         peaks, self.approximate = seen.flatten(0, -2).amax(0).float(), approximate
@@ -62,22 +63,21 @@ class Mlp:
 
 
 def to_bytes(x: Tensor) -> Tensor:
-    """It overwrites `x`. The cast rounds down, which `through_bytes` has allowed for."""
+    """It overwrites `x`. The cast rounds down, which `after_norm` has allowed for."""
     return x.clamp_(0, 255).to(torch.uint8)
 
 
-def through_bytes(before: Affine, layer: Affine, seen: Tensor) -> tuple[Affine, Affine]:
-    """Rewrite the norm or layer `before` to give values from 0 to 255, and `layer` to take them.
+def after_norm(norm: Affine, layer: Affine, seen: Tensor) -> tuple[Affine, Affine]:
+    """Rewrite a layer norm to give values from 0 to 255, and the `layer` after it to take them.
 
     A few channels are far larger than the rest. Each channel's range is therefore shared evenly between
-    its input and its weights (SmoothQuant). `seen` holds inputs of `layer`.
+    its input and its weights (SmoothQuant). `seen` holds outputs of the norm.
     """
     (weight, bias), (low, high) = layer, seen.flatten(0, -2).float().aminmax(dim=0)
     middle, reach = (low + high) / 2, (high - low) / 2 + 1e-4
     balance = (reach / (weight.abs().amax(0) + 1e-6)).sqrt()
     step = balance * (reach / balance).max() * HEADROOM / 127
-    scaled = before[0] / (step[:, None] if before[0].ndim == 2 else step)
-    return (scaled, (before[1] - middle) / step + 128.5), (weight * step, bias + weight @ middle)
+    return (norm[0] / step, (norm[1] - middle) / step + 128.5), (weight * step, bias + weight @ middle)
 
 
 def scale_pictures(size: int) -> np.ndarray:

@@ -45,17 +45,6 @@ class Layers(NamedTuple):
     down: Affine
 
 
-class _Int8(NamedTuple):
-    qkv: int8.Linear
-    out: int8.Linear
-    mlp: int8.Mlp
-
-
-def _stacked(*layers: Affine) -> Affine:
-    weight, bias = map(torch.cat, zip(*layers, strict=True))
-    return weight, bias
-
-
 class Block:
     """x += out(attention(norm1(x))), then x += down(gelu(up(norm2(x)))), on (batch, tokens, width)."""
 
@@ -63,35 +52,29 @@ class Block:
         """`gelu` is torch's name for its approximation."""
         self.heads, self.epsilon, self.gelu = heads, epsilon, gelu
         self.norm1, self.norm2 = layers.norm1, layers.norm2
-        self.floats = {"out": layers.out, "up": layers.up, "down": layers.down}
-        self.floats["qkv"] = _stacked(layers.query, layers.key, layers.value)
-        self.int8: _Int8 | None = None
+        weight, bias = map(torch.cat, zip(layers.query, layers.key, layers.value, strict=True))
+        self.floats = {"qkv": (weight, bias), "out": layers.out, "up": layers.up, "down": layers.down}
+        # `out` stays in floats: int8 there saves an eighth of the time, and adds a third to the error.
+        self.int8: tuple[int8.Linear, int8.Mlp] | None = None
 
     def __call__(self, x: Tensor, outputs: int | None = None) -> Tensor:
         """Only the first `outputs` tokens are worked out."""
-        normed, x = self._norm(self.norm1, x), x[:, :outputs]
-        if self.int8:
-            mixed = self._attend(self.int8.qkv(int8.to_bytes(normed), x.dtype), outputs)
-            x = self.int8.out(int8.to_bytes(mixed), x.dtype).add_(x)
-            return self.int8.mlp(self._norm(self.norm2, x)).add_(x)
-        x = self._linear("out", self._attend(self._linear("qkv", normed), outputs)).add_(x)
-        return self._linear("down", self._hidden(self._norm(self.norm2, x))).add_(x)
+        normed = self._norm(self.norm1, x)
+        qkv = self.int8[0](int8.to_bytes(normed), x.dtype) if self.int8 else self._linear("qkv", normed)
+        x = self._attend(x[:, :outputs], qkv)
+        normed = self._norm(self.norm2, x)
+        return (self.int8[1](normed) if self.int8 else self._linear("down", self._hidden(normed))).add_(x)
 
     def quantise(self, x: Tensor) -> Tensor:
         """Run on `x`, and switch to int8 with scales that suit what was seen on the way."""
         first = self._norm(self.norm1, x)
-        mixed = self._attend(self._linear("qkv", first))
-        x = x + self._linear("out", mixed)
+        x = self._attend(x, self._linear("qkv", first))
         second = self._norm(self.norm2, x)
         hidden = self._hidden(second)
         x = x + self._linear("down", hidden)
-        query, key, value = zip(*(part.chunk(3) for part in self.floats.pop("qkv")), strict=True)
-        # Attention takes a weighted mean of the values, so their scale and offset pass through it.
-        value, out = int8.through_bytes(value, self.floats.pop("out"), mixed)
-        self.norm1, qkv = int8.through_bytes(self.norm1, _stacked(query, key, value), first)
-        self.norm2, up = int8.through_bytes(self.norm2, self.floats.pop("up"), second)
-        mlp = int8.Mlp(up, self.floats.pop("down"), hidden, self.gelu)
-        self.int8 = _Int8(int8.Linear(*qkv), int8.Linear(*out), mlp)
+        self.norm1, qkv = int8.after_norm(self.norm1, self.floats.pop("qkv"), first)
+        self.norm2, up = int8.after_norm(self.norm2, self.floats.pop("up"), second)
+        self.int8 = int8.Linear(*qkv), int8.Mlp(up, self.floats.pop("down"), hidden, self.gelu)
         return x
 
     def cast(self, dtype: torch.dtype) -> None:
@@ -106,10 +89,10 @@ class Block:
     def _hidden(self, normed: Tensor) -> Tensor:
         return functional.gelu(self._linear("up", normed), approximate=self.gelu)
 
-    def _attend(self, qkv: Tensor, outputs: int | None = None) -> Tensor:
+    def _attend(self, x: Tensor, qkv: Tensor) -> Tensor:
         query, key, value = qkv.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        mixed = functional.scaled_dot_product_attention(query[:, :, :outputs], key, value)
-        return mixed.transpose(1, 2).flatten(2)
+        mixed = functional.scaled_dot_product_attention(query[:, :, : x.shape[1]], key, value)
+        return self._linear("out", mixed.transpose(1, 2).flatten(2)).add_(x)
 
 
 def prepare(blocks: list[Block], dtype: torch.dtype, samples: Tensor | None) -> None:

@@ -11,6 +11,7 @@ from autoset.dataset.format import Question
 from autoset.inputs.classes import ClassSpec
 from autoset.labelling import questions
 from autoset.labelling.queries import lexicon
+from autoset.labelling.queries.concepts import VAGUE
 from autoset.labelling.queries.privacy import shareable
 from autoset.labelling.queries.vocabulary import spelled
 from autoset.pipeline.stages import embedded_shards, fit
@@ -91,7 +92,10 @@ def _words(
     is_given[lexicon.given_terms(known.vocabulary, specs)] = True
     images = documents.count_nonzero(axis=0)
     terms = np.flatnonzero(
-        shareable(known.vocabulary, clicks, images, rare_below) & meanings.any(1) & ~is_given
+        shareable(known.vocabulary, clicks, images, rare_below)
+        & meanings.any(1)
+        & ~is_given
+        & (concepts.of_term != VAGUE)
     )
     relatedness = geometry.unit(meanings[terms]) @ geometry.unit(meanings[concepts.heads[: len(specs)]]).T
     for term, label in lexicon.numbered(known.vocabulary, [answer[:2] for answer in answers]):

@@ -53,14 +53,15 @@ def fit_opinion(
     batch = embedded_shards.batch(table, clicks, marks, len(specs), fit.rule(ruled).shift)
     lexicon, model = fit.lexicon(learned), fit.label_model(ruled)
     observed = lexicon.observe(batch)
-    pilot = Evidence(observed, model.predict(observed), lexicon.meaning(batch, fit.space(learned)))
+    added = (batch.right >= 0) & (lexicon.clicked_class(clicks, len(table)) < 0)
+    pilot = Evidence(observed, model.predict(observed), lexicon.meaning(batch, fit.space(learned)), added)
     fitted, likeness = opinion.fit(model, pilot)
     missed = opinion.missed(fitted, pilot, likeness)
     share = missed / max(pilot.kept.sum(), 1)
     teacher = Teacher(asking, task, table, "the text often fails to name what an image shows")
     if share >= config.ask_above:
         texts = [f"{s.name}, {s.description}" if s.description else s.name for s in specs]
-        unnamed = missed + int((pilot.kept & (pilot.groups == 0)).sum())
+        unnamed = missed + int((pilot.kept & (pilot.groups == 0) & ~added).sum())
         needed = _ASKED_PER_UNNAMED * unnamed + opinion.EXAMPLES * len(specs)
         budget = min(config.opinions, needed) if config.ask_above else config.opinions
         fitted = opinion.teach(fitted, pilot, likeness, lambda rows: teacher.cosines(rows, texts), budget)
