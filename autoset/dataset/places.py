@@ -33,6 +33,10 @@ def group_keys(groups: Column) -> Column:
     return pc.binary_join_element_wise("", groups, " ")
 
 
+def is_group(keys: Column) -> Column:
+    return pc.starts_with(keys, " ")
+
+
 def drawn(keys: Column) -> np.ndarray:
     """The place of an image or a group that has no other."""
     return hash_uniform(pc.replace_substring_regex(keys, "^ ", ""), "split")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from scipy import fft, sparse
+from scipy import fft, ndimage, sparse
 
 from autoset.arrays.geometry import unit
 
@@ -20,7 +20,9 @@ _WINDOW = 12
 _AT_ONCE = 50_000
 COMPARED_AT, _PART = 96, 4
 """The most pixels across at which two pictures are compared, and those across one part."""
-_MOST_DIFFERENT, _LEAST_GAIN = 16, 0.98
+_MOST_LIGHT, _MOST_COLOUR, _LEAST_GAIN = 10, 8, 0.98
+"""The first two are differences in a part, out of 255."""
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _FREQUENCIES = np.argsort(np.hypot(*np.indices((32, 32))).ravel(), kind="stable")[1 : _SHAPE + 1]
 # Photos fade with frequency. Undoing that lets fine detail tell look-alikes apart.
 _BOOST = np.hypot(*np.unravel_index(_FREQUENCIES, (32, 32)))
@@ -82,7 +84,7 @@ def are_same(first: Image.Image, second: Image.Image) -> bool:
 
     A signature cannot tell this: two ties on white have the same outline, and that is most of it.
     """
-    side = int(np.clip(min(*first.size, *second.size) // 2, 4 * _PART, COMPARED_AT)) // _PART * _PART
+    side = int(np.clip(min(*first.size, *second.size) // 2, 4 * _PART, COMPARED_AT))
     scaled = (
         np.asarray(p.resize((side, side), Image.Resampling.BILINEAR), np.float32) for p in (first, second)
     )
@@ -92,8 +94,13 @@ def are_same(first: Image.Image, second: Image.Image) -> bool:
         gain, offset = np.polyfit(darker[unclipped], lighter[unclipped], 1)
         # Brightening would not make the dark parts lighter at the cost of the light ones.
         darker = darker if gain < _LEAST_GAIN else np.clip(gain * darker + offset, 0, 255)
-    parts = np.abs(darker - lighter).max(2).reshape(side // _PART, _PART, -1, _PART).mean((1, 3))
-    return bool(parts.max() <= _MOST_DIFFERENT)
+    light = (darker - lighter) @ _LUMA
+    # Compression smears colour across edges. Over a wider part that cancels out, and another dye does not.
+    colour = ndimage.uniform_filter(darker - lighter - light[..., None], (2 * _PART, 2 * _PART, 1))
+    return bool(
+        ndimage.uniform_filter(np.abs(light), _PART).max() <= _MOST_LIGHT
+        and np.abs(colour).max() <= _MOST_COLOUR
+    )
 
 
 def originals(links: np.ndarray, count: int) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Twins: edited copies and near-identical shots. They are all kept, but must share a split.
 
-The backbone's features give each picture a few candidates. A sketch, which is a tiny grey picture without
-its margins, confirms one even if it was mirrored, cropped, padded or watermarked.
+The backbone's features give each picture its candidates. A twin is much nearer than the others, either by
+those features or by a sketch: a tiny grey picture without its margins, which may be mirrored or cropped.
+Nearness is always relative, because on a white background every shirt is near every other.
 """
 
 import numpy as np
@@ -13,12 +14,17 @@ from autoset.arrays import geometry
 SIDE, _VIEW, _WORKING_SIDE = 24, 12, 96
 _FLAT = 20
 """The most that grey levels differ along a line of margin."""
-_CANDIDATES, _LARGEST = 6, 8
-"""The second bounds a family, so that a class of look-alikes does not become one."""
-_ALIKE, _STANDS_OUT = 0.86, 0.45
-"""The least correlation of two sketches, and the most distance as a share of that to the last candidate."""
-_CROPS = 0.04, 0.08
-_BLOCK = 2000
+_CANDIDATES, _USUAL_FEATURES, _USUAL_SKETCH = 32, 6, 4
+"""The last two are the ranks of the candidate whose distance counts as 1."""
+_MOST_GROUPS, _MOST_MOVED = 8, 50
+"""A family has at most this many groups, and two larger than the second are not joined. Otherwise a class
+of look-alikes would become one family, and fall in one split."""
+_ALIKE, _SKETCH_WEIGHT = 0.86, 1.5
+"""The least correlation at which sketches count, and what their distance is multiplied by."""
+_SURE, _LIKELY, _NEAREST = 0.3, 0.4, 0.75
+"""The most distance for a link that is beyond doubt, for any link, and for one to the nearest by features."""
+_CROPS = 0.0, 0.04, 0.08
+_BLOCK, _NOISE = 500, 1e-3
 
 
 def sketch(picture: Image.Image) -> bytes:
@@ -30,37 +36,54 @@ def sketch(picture: Image.Image) -> bytes:
     return Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes()
 
 
-def links(features: np.ndarray, sketches: np.ndarray) -> np.ndarray:
-    """(links, 2) rows, from (N, D) unit `features` and (N, SIDE, SIDE) `sketches`, which may be blank."""
+def links(features: np.ndarray, sketches: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(links, 2) rows, the closest first, and whether each is beyond doubt.
+
+    `features` are (N, D) unit vectors, and `sketches` (N, SIDE, SIDE), perhaps blank. `groups` numbers the
+    images that already share a split. One on its own is a group too.
+    """
     cosines, near = geometry.nearest(geometry.index(features), features, _CANDIDATES + 1)
     rows = np.broadcast_to(np.arange(len(near))[:, None], near.shape)
     is_other = (near != rows) & (near >= 0)
-    stands_out = (1 - cosines <= _STANDS_OUT * (1 - cosines[:, -1:])) & (near[:, -1:] >= 0)
-    blocks = range(0, len(near), _BLOCK) if sketches.any() else ()
-    alike = np.zeros_like(cosines)
-    for block in (slice(start, start + _BLOCK) for start in blocks):
-        alike[block] = _correlations(sketches[block], sketches[near[block]])
-    scores = np.where(is_other, alike + cosines, -np.inf)
-    chosen = is_other & (stands_out | ((alike >= _ALIKE) & (scores == scores.max(1, keepdims=True))))
-    families, found = DisjointSet(), []
-    for a, b in np.c_[rows[chosen], near[chosen]][np.argsort(-scores[chosen], kind="stable")].tolist():
-        families.add(a)
-        families.add(b)
-        if families.subset_size(a) + families.subset_size(b) <= _LARGEST and families.merge(a, b):
-            found.append((a, b))
-    return np.array(found, int).reshape(-1, 2)
+    alike = _correlations(sketches, near) if sketches.any() else np.zeros_like(cosines)
+    by_sketch = _SKETCH_WEIGHT * _relative(np.where(is_other, 1 - alike, np.inf), _USUAL_SKETCH)
+    by_features = _relative(np.where(is_other, 1 - cosines, np.inf), _USUAL_FEATURES)
+    distances = np.minimum(by_features, np.where(alike >= _ALIKE, by_sketch, np.inf))
+    chosen = (distances <= _LIKELY) | (by_features <= by_features.min(1, keepdims=True).clip(0, _NEAREST))
+    order = np.argsort(distances[chosen], kind="stable")
+    pairs = np.c_[rows[chosen], near[chosen]][order]
+    joined = _bounded(groups[pairs], np.bincount(groups))
+    return pairs[joined], distances[chosen][order][joined] <= _SURE
 
 
-def _correlations(own: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(N, K): the best over mirroring, and over cropping either one. `others` is (N, K, SIDE, SIDE)."""
-    crops = [(0.0, 0.0), *((crop, 0.0) for crop in _CROPS), *((0.0, crop) for crop in _CROPS)]
-    theirs = {crop: _view(others, crop) for crop in (0.0, *_CROPS)}
-    found = [
-        np.einsum("nd,nkd->nk", _view(each, first), theirs[second])
-        for each in (own, own[..., ::-1])
-        for first, second in crops
-    ]
-    return np.max(found, axis=0)
+def _relative(distances: np.ndarray, rank: int) -> np.ndarray:
+    """As shares of each row's `rank`th smallest. Infinite if the row has fewer."""
+    usual = np.partition(distances, rank - 1, axis=1)[:, rank - 1, None].clip(_NOISE)
+    return np.divide(distances, usual, out=np.full_like(distances, np.inf), where=np.isfinite(usual))
+
+
+def _bounded(pairs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Which `pairs` of groups to join, taking them in order. `sizes` counts each group's images."""
+    families, joined = DisjointSet(pairs.ravel().tolist()), np.zeros(len(pairs), bool)
+    for row, pair in enumerate(pairs.tolist()):
+        first, second = map(families.__getitem__, pair)
+        has_room = families.subset_size(first) + families.subset_size(second) <= _MOST_GROUPS
+        if has_room and min(sizes[first], sizes[second]) <= _MOST_MOVED and families.merge(first, second):
+            sizes[families[first]], joined[row] = sizes[first] + sizes[second], True
+    return joined
+
+
+def _correlations(sketches: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Between each sketch and its row of `near`: the best over mirroring, and over cropping either."""
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(near), _BLOCK)]
+    views = np.concatenate([np.stack([_view(sketches[b], crop) for crop in _CROPS], 1) for b in blocks])
+    found = []
+    for block in blocks:
+        own, theirs = views[block], views[near[block]]  # (n, crops, pixels) and (n, K, crops, pixels)
+        mirrored = own.reshape(-1, _VIEW)[:, ::-1].reshape(own.shape)
+        both = np.concatenate([own, mirrored], 1)
+        found.append(np.einsum("nap,nkbp->nkab", both, theirs, optimize=True).max((2, 3)))
+    return np.concatenate(found)
 
 
 def _view(sketches: np.ndarray, crop: float) -> np.ndarray:

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset.arrays import columns, geometry
-from autoset.arrays.hashing import hash_uniform, shard_of
+from autoset.arrays.hashing import Column, hash_uniform, shard_of
+from autoset.dataset import places
 from autoset.labelling import twins
 from autoset.pipeline.stages.embed import Embedded
 from autoset.pipeline.stages.score import Scored
@@ -22,6 +23,8 @@ _OF_IMAGE = {
 }
 _CANDIDATES = pa.schema(_OF_IMAGE | {"label_id": pa.int32(), "marked": pa.bool_()})
 OVER = pa.schema({"image_id": pa.string()})
+LINKS = pa.schema({"a": pa.string(), "b": pa.string(), "is_sure": pa.bool_()})
+"""Keys of `places` that should share a split. The closest twins come first."""
 _POOL, _MOST_CLUSTERS = 20, 2000
 _ALL_TOGETHER = 50_000
 """Up to this many images, twins are also sought across classes."""
@@ -44,17 +47,18 @@ def group_by_class(
 def cap_and_link(
     task: Task, shard: int, candidates: Stage[Receipt], scored: Stage[Scored], caps: Mapping[int, int]
 ) -> Receipt:
-    """Send back the IDs that are over their class's cap, and write `twins`, two rows to a pair."""
+    """Send back the IDs that are over their class's cap, and write `links` between twins, and to groups."""
     table = candidates.received(shard, _CANDIDATES).sort_by("image_id")
     classes = _split(table, table["label_id"].to_numpy()) if caps else ()
     over = pa.concat_tables([OVER.empty_table(), *(_over(part, caps) for part in classes)])
     task.send(0, over, shard_of(over["image_id"], len(candidates)), len(candidates))
-    linked = [
-        part.select(["image_id", "group"]).take(_twins(part))
-        for part in _split(table, _batches(table, scored))
-    ]
-    task.write("twins", pa.concat_tables([table.select(["image_id", "group"])[:0], *linked]))
+    grouped = sure_links(table["image_id"], places.group_keys(table["group"]))
+    task.write("links", pa.concat_tables([grouped, *map(_twins, _split(table, _batches(table, scored)))]))
     return Receipt(pieces=1)
+
+
+def sure_links(a: Column, b: Column) -> pa.Table:
+    return pa.table([a, b, pa.repeat(True, len(a))], schema=LINKS).drop_null()
 
 
 def _batches(table: pa.Table, scored: Stage[Scored]) -> np.ndarray:
@@ -72,9 +76,16 @@ def _features(table: pa.Table) -> np.ndarray:
     return columns.to_matrix(table["features"], np.float16).astype(np.float32)
 
 
-def _twins(table: pa.Table) -> np.ndarray:
-    sketches = columns.to_matrix(table["sketch"].fill_null(bytes(twins.SIDE**2)), np.uint8)
-    return twins.links(_features(table), sketches.reshape(-1, twins.SIDE, twins.SIDE)).ravel()
+def _twins(table: pa.Table) -> pa.Table:
+    ids, sketches = (
+        table["image_id"],
+        columns.to_matrix(table["sketch"].fill_null(bytes(twins.SIDE**2)), np.uint8),
+    )
+    groups = pc.coalesce(places.group_keys(table["group"]), ids)
+    found, is_sure = twins.links(
+        _features(table), sketches.reshape(-1, twins.SIDE, twins.SIDE), columns.rows_of(groups, groups)
+    )
+    return pa.table([*map(ids.take, found.T), is_sure], schema=LINKS)
 
 
 def _over(members: pa.Table, caps: Mapping[int, int]) -> pa.Table:

@@ -13,6 +13,7 @@ from autoset.arrays.hashing import digest, hash_uniform, shard_of
 from autoset.dataset import places
 from autoset.dataset.places import PLACES
 from autoset.labelling import copies
+from autoset.pipeline.stages.by_class import sure_links
 from autoset.pipeline.stages.dedup import Grouped
 from autoset.workdir.stage import Receipt, Stage, Task
 
@@ -37,23 +38,18 @@ def notes(out: str, basis: str) -> dict[str, str]:
 
 
 def place_families(task: Task, linked: Stage[Receipt], grouped: Stage[Grouped], memory: Memory) -> Receipt:
-    """Send each image its own place, if it had one, and that of its family. Write `groups`, for all shards.
+    """Send each image its own place, if it had one, and that of its family: its copies, twins and group.
 
-    A family that had places takes the highest, which is the furthest from the test split.
+    Memory follows the number of images that have a family.
     """
-    shards, twins = len(linked), pa.concat_tables(linked.read(n, "twins") for n in range(len(linked)))
-    same, ids, groups = grouped.read(0, "copies"), twins["image_id"], places.group_keys(twins["group"])
-    pairs = [(ids[::2], ids[1::2]), (ids, groups), (same["image_id"], same["original"])]
-    edges = pa.concat_tables(pa.table(list(pair), ["a", "b"]) for pair in pairs).drop_null()
+    shards, same = len(linked), grouped.read(0, "copies")
+    edges = pa.concat_tables([sure_links(*same.columns), *(linked.read(n, "links") for n in range(shards))])
     keys = pc.unique(pa.chunked_array(edges["a"].chunks + edges["b"].chunks, pa.string()))
-    links = np.stack([columns.rows_of(end, keys) for end in edges.columns], 1)
-    had, pieces, known_groups = np.full(len(keys), np.nan), 0, [PLACES.empty_table()]
+    links = np.stack([columns.rows_of(end, keys) for end in edges.columns[:2]], 1)
+    had, pieces = np.full(len(keys), np.nan), 0
 
     def send(table: pa.Table, is_own: bool) -> None:
         nonlocal pieces
-        is_group = pc.starts_with(table["key"], " ")
-        known_groups.append(table.filter(is_group))
-        table = table.filter(pc.invert(is_group))
         table = table.append_column("is_own", pa.repeat(is_own, len(table)))
         task.send(pieces, table, shard_of(table["key"], shards), shards)
         pieces += 1
@@ -61,33 +57,38 @@ def place_families(task: Task, linked: Stage[Receipt], grouped: Stage[Grouped], 
     for table in places.remembered(memory.out):
         rows = columns.rows_of(table["key"], keys)
         np.fmax.at(had, rows[rows >= 0], table["place"].to_numpy()[rows >= 0])
-        moved = table["place"].to_numpy() != places.drawn(table["key"])
-        send(table.filter(moved | ~pc.starts_with(table["key"], " ").to_numpy()), is_own=True)
-    members = pd.DataFrame(
-        {"family": copies.originals(links, len(keys)), "had": had, "drawn": places.drawn(keys)}
-    )
-    # A dropped copy has no say, so a picture's place does not depend on which of its copies are in the log.
-    members["say"] = hash_uniform(keys, "anchor") + (columns.rows_of(keys, same["image_id"]) >= 0)
-    families = members.sort_values("say").groupby("family")
-    place = families.had.transform("max").fillna(families.drawn.transform("first")).sort_index().to_numpy()
-    # Without twins or an earlier place, an original stays with its group.
-    decisive = ~np.isnan(had) | (columns.rows_of(keys, ids) >= 0)
-    matters = members.family.isin(members.family[decisive])
-    send(pa.table([keys, place], schema=PLACES).filter(matters.to_numpy()), is_own=False)
-    task.write("groups", pa.concat_tables(known_groups[::-1]))
+        send(table, is_own=True)
+    # A new family's place is drawn by a group if it has one, and never by a dropped copy.
+    rank = 2 * (columns.rows_of(keys, same["image_id"]) >= 0) - np.asarray(places.is_group(keys))
+    anchors = np.argsort(rank + hash_uniform(keys, "anchor"))
+    place = _settled(links, edges["is_sure"].to_numpy(), had, places.drawn(keys), anchors)
+    send(pa.table([keys, place], schema=PLACES), is_own=False)
     return Receipt(pieces=pieces)
+
+
+def _settled(
+    links: np.ndarray, is_sure: np.ndarray, had: np.ndarray, drawn: np.ndarray, anchors: np.ndarray
+) -> np.ndarray:
+    """A place for each key. `had` is NaN for a new one, and the first of `anchors` draws for a new family.
+
+    Keys that are surely linked take the highest place that any had, the furthest from the test split.
+    A doubtful link only places what is new: as a dataset grows, such links would wear its test split away.
+    """
+    part, place = copies.originals(links[is_sure], len(had)), np.full(len(had), np.nan)
+    np.fmax.at(place, part, had)
+    ends, others = part[links[~is_sure]].ravel(), part[links[~is_sure, ::-1]].ravel()
+    while (reached := np.isnan(place[ends]) & ~np.isnan(place[others])).any():
+        placed, closest = np.unique(ends[reached], return_index=True)
+        place[placed] = place[others[reached][closest]]
+    family = copies.originals(links, len(had))
+    fresh = pd.Series(drawn).iloc[anchors].groupby(family[anchors]).transform("first").sort_index()
+    return np.where(np.isnan(place[part]), fresh, place[part])
 
 
 def places_of(table: pa.Table, shard: int, placed: Stage[Receipt]) -> tuple[np.ndarray, np.ndarray, pa.Table]:
     """The place of each of a shard's images, that of its family, and the places to go on remembering."""
-    sent, groups = placed.received(shard, _SENT), placed.read(0, "groups")
-    own, of_family = sent.filter(sent["is_own"]), sent.filter(pc.invert(sent["is_own"]))
-
-    def among(known: pa.Table, keys: pa.ChunkedArray) -> pa.ChunkedArray:
-        return columns.take(known["place"], columns.rows_of(keys, known["key"]))
-
-    ids, group_keys = table["image_id"], places.group_keys(table["group"])
-    linked = pc.max_element_wise(among(of_family, ids), among(groups, group_keys))
-    drawn = pa.array(places.drawn(pc.coalesce(group_keys, ids)))
-    place = pc.coalesce(among(own, ids), linked, drawn)
-    return place.to_numpy(), pc.coalesce(linked, place).to_numpy(), own.select(PLACES.names)
+    sent, ids = placed.received(shard, _SENT), table["image_id"]
+    own, families = sent.filter(sent["is_own"]), sent.filter(pc.invert(sent["is_own"]))
+    had, of_family = (columns.take(t["place"], columns.rows_of(ids, t["key"])) for t in (own, families))
+    place = pc.coalesce(had, of_family, pa.array(places.drawn(ids)))
+    return place.to_numpy(), pc.coalesce(of_family, place).to_numpy(), own.select(PLACES.names)
