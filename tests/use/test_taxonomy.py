@@ -11,6 +11,11 @@ import worlds
 
 import autoset
 from autoset import ClassSpec
+from autoset.arrays.matrices import one_hot
+from autoset.exports import FORMATS
+from autoset.labelling.queries import taxonomy
+from autoset.labelling.queries.concepts import Concepts
+from autoset.labelling.queries.visual_stats import TermVisualStats
 
 ANIMALS, OTHERS = ["tiger", "zebra", "horse"], ["van", "oak", "cup", "jet"]
 
@@ -57,12 +62,22 @@ def test_a_parent_takes_nothing_from_its_kinds_and_gets_the_unlisted_ones(build,
     assert set(outputs.rejects(out).reason.filter(like="van+oak")) == {"two_classes"}
 
 
+def test_a_name_that_ends_in_another_is_a_kind_only_if_the_images_agree():
+    names, random = ["dog", "sled dog", "hot dog", "van", "oak"], np.random.default_rng(0)
+    looks = random.standard_normal((5, 64))
+    looks[1] += looks[0]
+    features = looks.repeat(30, 0) + random.normal(0, 0.6, (150, 64))
+    stats = TermVisualStats(features, one_hot(np.arange(150) // 30, 5))
+    found = Concepts.given([[n] for n in range(5)], 5)
+    assert taxonomy._by_name([ClassSpec(name=name) for name in names], found, stats).T.tolist() == [[1, 0]]
+
+
 def test_multi_label_keeps_images_of_two_things_and_every_export_says_both(build, tmp_path):
     out = build([*ANIMALS, *OTHERS], "several", multi_label=True)
     assert [sorted(found) for found in labels(out, "van+oak")] == [["oak", "van"]] * 6
     assert labels(out, "van") == [["van"]] * 30
     wanted = outputs.manifest(out).labels.map(list).to_dict()
-    for name in autoset.exports.FORMATS:
+    for name in FORMATS:
         autoset.export(out, name, tmp_path / name)
     shards = [*map(str, tmp_path.glob("webdataset/*.tar"))]
     loaded = datasets.load_dataset("imagefolder", data_dir=tmp_path / "imagefolder", cache_dir=tmp_path)

@@ -8,11 +8,15 @@ from scipy import sparse
 from autoset.arrays import geometry
 from autoset.arrays.matrices import cells, one_hot
 from autoset.inputs.classes import ClassSpec
+from autoset.inputs.queries import normalise_one
 from autoset.labelling.queries.concepts import Concepts
 from autoset.labelling.queries.visual_stats import TermVisualStats
 
-_CANDIDATES, _RELATED = 8, 0.35
-"""How many of the classes nearest in meaning may be a concept's parent, and the least cosine."""
+_CANDIDATES, _RELATED = 8, 0.45
+"""How many of the classes nearest in meaning may be a concept's parent, and the least cosine.
+
+Images cannot tell a parent from a setting, such as grass for a fox. Settings mostly have lower cosines.
+"""
 _BROADER, _AMONG, _OFTEN = 0.6, 0.75, 0.15
 _FEWEST = 5
 
@@ -27,7 +31,9 @@ def form(
     """The concepts, with a broad class's unlisted kinds made part of it, and (classes, classes) ancestors."""
     classes, number = len(specs), {spec.name: n for n, spec in enumerate(specs)}
     given = one_hot(np.array([number.get(spec.parent or "", -1) for spec in specs], int), classes)
-    kinds, parents = _kinds(found, documents, stats, meanings)
+    kinds, parents = np.unique(
+        np.hstack([_kinds(found, documents, stats, meanings), _by_name(specs, found, stats)]), axis=1
+    )
     is_listed = kinds < classes
     # One narrow class that resembles a mixed one proves little, and what the list says is not second-guessed.
     is_broad = (np.bincount(parents[is_listed], minlength=classes) >= 2) | (given.sum(axis=0) > 0)
@@ -61,6 +67,15 @@ def _kinds(
         stats.is_visual[parent], stats.among(kind, parent) >= np.where(often, _AMONG / 2, _AMONG), often
     )
     return kinds[fits], parents[fits]
+
+
+def _by_name(specs: Sequence[ClassSpec], found: Concepts, stats: TermVisualStats) -> np.ndarray:
+    """(2, pairs) such as "fox sparrow" and "sparrow". The images keep "hot dog" apart from "dog"."""
+    number = {tuple(normalise_one(spec.name).split()): n for n, spec in enumerate(specs)}
+    ends = ((kind, words[start:]) for words, kind in number.items() for start in range(1, len(words)))
+    pairs = np.array([(kind, number[end]) for kind, end in ends if end in number], int).reshape(-1, 2).T
+    kind, parent = found.heads[pairs]
+    return pairs[:, stats.is_visual[parent] & (stats.among(kind, parent) >= _AMONG / 2)]
 
 
 def _closure(parents: sparse.csr_array) -> sparse.csr_array:
