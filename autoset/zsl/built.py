@@ -4,6 +4,8 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import torch
 
 from autoset import storage
 from autoset.config import Config
+from autoset.config.backbone import BackboneConfig
 from autoset.dataset.pytorch import ImageDataset
 from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError, suggest
@@ -23,11 +26,13 @@ from autoset.models.examples import Examples
 from autoset.models.zsl import PIXEL_METHODS
 from autoset.models.zsl.image_gan import SIDE
 from autoset.models.zsl.problem import Pictured
-from autoset.zsl import encoding, semantics
+from autoset.zsl import encoding, semantics, vision_language
 from autoset.zsl.captions import Captions
 from autoset.zsl.data import ZslData, check_classes
 
 Unseen = storage.AnyPath | Sequence[str] | None
+FEWEST_SHOWN = 5
+"""Images of a class that the vision-language model sees, so that folds within folds still hold some out."""
 
 log = logging.getLogger(__name__)
 
@@ -53,16 +58,25 @@ class Mined:
         self.counts: Counter[str] = Counter()
         self.training = self.sample(rows[rows["trains"]])
 
-    def sample(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def sample(self, rows: pd.DataFrame, each: int | None = None) -> pd.DataFrame:
         # By a hash of the ID, so that the choice does not follow the manifest's order.
         shuffled = rows.iloc[pd.util.hash_pandas_object(rows["image_id"], index=False).to_numpy().argsort()]
-        kept = shuffled.groupby("label").head(self.config.zsl.max_images)
+        kept = shuffled.groupby("label").head(each or self.config.zsl.max_images)
         self.counts["over_max_images"] += len(rows) - len(kept)
         return kept
 
     def examples(self, rows: pd.DataFrame) -> Examples:
         features = self.dataset.features(rows["image_id"].tolist(), self.backbone)
         return Examples(torch.tensor(features), torch.tensor(rows["label"].to_numpy(int)))
+
+    def shown(self, rows: pd.DataFrame, model: BackboneConfig, each: int) -> Examples:
+        """With `model`'s features appended for the first `each` rows of a class, and zeros for the rest."""
+        chosen = (rows.groupby("label").cumcount() < each).to_numpy()
+        features = self.dataset.features(rows["image_id"][chosen].tolist(), model)
+        appended = np.zeros((len(rows), features.shape[1]), np.float32)
+        appended[chosen] = features
+        examples = self.examples(rows)
+        return Examples(torch.cat([examples.features, torch.from_numpy(appended)], 1), examples.labels)
 
     def pictured(self, rows: pd.DataFrame) -> Pictured:
         images = ImageDataset(self.dataset.folder, None, lambda image: image.resize((SIDE, SIDE)), SIDE)
@@ -81,10 +95,11 @@ class Mined:
 def read(
     folder: str,
     config: Config,
-    unseen: storage.AnyPath | None,
+    unseen: Unseen,
     semantics_source: storage.AnyPath | None,
     test: storage.AnyPath | None,
     unlabelled: storage.AnyPath | None,
+    by_name: bool,
 ) -> ZslData:
     """Only rows of seen classes train. Without `test`, the test split and the unseen classes' rows test."""
     mined = Mined(folder, config, unseen, keep_test_split=test is None)
@@ -92,16 +107,26 @@ def read(
     check_classes(mined.seen, len(names) - mined.seen)
     if config.zsl.method == "drawn-images" and not backbone:
         raise UserError("drawn-images needs a backbone to look at its pictures. Set backbone.model.")
+    load: Callable[[pd.DataFrame], Examples]
     load = mined.pictured if config.zsl.method in PIXEL_METHODS else mined.examples
+    each = max(FEWEST_SHOWN, config.zsl.default.shown // mined.seen)
     if config.text_encoder.tokens:
         meanings, train = _with_encoder(mined, semantics_source, load)
     else:
-        meanings = semantics.read(semantics_source, mined.classes, config.text_model)
+        meanings = semantics.read(
+            semantics_source,
+            mined.classes,
+            config.text_model,
+            lambda: vision_language.choose(mined.dataset, config) if by_name and backbone else None,
+        )
+        if meanings.vision_language:
+            load = partial(mined.shown, model=meanings.vision_language, each=each)
         train = load(mined.training)
+    second = meanings.vision_language
 
     def outside(source: storage.AnyPath, role: str) -> extract.Photos:
         if backbone:
-            found = extract.embed(load_all(storage.absolute(source), config.images), backbone, config.images)
+            found = _embed(storage.absolute(source), [backbone, second] if second else [backbone], config)
         elif not os.fspath(source).endswith(".parquet"):
             raise UserError(
                 f"The dataset was built from --features, so --{role} must be such a .parquet too."
@@ -111,12 +136,12 @@ def read(
         counts[f"{role}_unreadable"] = len(found.unreadable)
         return found
 
-    if test is None:
-        tested = (
-            train[train.labels < 0]
-            if rows["trains"].all()
-            else mined.examples(mined.sample(rows[~rows["trains"]]))
-        )
+    if test is None and rows["trains"].all():
+        tested = train[train.labels < 0]
+    elif test is None and second:
+        tested = mined.shown(mined.sample(rows[~rows["trains"]], each), second, each)
+    elif test is None:
+        tested = mined.examples(mined.sample(rows[~rows["trains"]]))
     else:
         found = outside(test, "test")
         labels = extract.class_numbers(found.names, names)
@@ -125,6 +150,14 @@ def read(
         counts["unused_of_unseen_classes"] = int((~rows["trains"]).sum())
     pool = None if unlabelled is None else outside(unlabelled, "unlabelled").features
     return ZslData(names, mined.seen, meanings, train, tested, None, pool, backbone, dict(counts))
+
+
+def _embed(source: str, backbones: list[BackboneConfig], config: Config) -> extract.Photos:
+    """With the features of all `backbones` side by side."""
+    found = [extract.embed(load_all(source, config.images), model, config.images) for model in backbones]
+    if found[0].names != found[-1].names:
+        raise UserError(f"The photos in {source} changed while they were being read. Try again.")
+    return replace(found[0], features=torch.cat([photos.features for photos in found], 1))
 
 
 def _with_encoder(

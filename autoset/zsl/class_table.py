@@ -17,6 +17,7 @@ from autoset.inputs.queries import normalise_one
 from autoset.inputs.tables import find, read_table
 from autoset.inputs.tables.columns import usual
 from autoset.inputs.tables.lines import head
+from autoset.zsl import totals
 
 CLASS = usual("class class_name", "label category name")
 DESCRIPTION = usual("description descriptions", "text caption")
@@ -70,6 +71,17 @@ class ClassTable:
         if described:
             return cls(path, names, {name: row[described] for name, row in rows.items()})
         return cls(path, names, None, rows, used)
+
+    def classes(self) -> list[str]:
+        """For when no list says which rows are classes: the names of those that sum up no others."""
+        cells = [[_number(row[column]) for column in self.columns] for row in self.rows.values()]
+        names, values = dict(enumerate(self.names.values())), np.array(cells, float)
+        for row in totals.find(values):
+            if totals.could_be_chance(values[row]):
+                log.warning("In %s, %r may be a total. It is taken for a class.", self.path, names[row])
+            else:
+                log.warning("In %s, %r sums up other rows, so it is no class.", self.path, names.pop(row))
+        return list(names.values())
 
     def texts(self, names: Sequence[str]) -> list[str]:
         """For each class, its name and any description."""

@@ -1,5 +1,6 @@
 """A trained classifier, and the folder that holds all of it."""
 
+import logging
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -19,11 +20,13 @@ from autoset.models.zsl import PIXEL_METHODS, lookup
 from autoset.models.zsl.method import Method
 from autoset.models.zsl.problem import Shape
 from autoset.training import run_folder
-from autoset.zsl import encoding
+from autoset.zsl import chance, encoding
 from autoset.zsl.protocol import Calibration
 from autoset.zsl.semantics import NewClasses, Semantics
 
 KIND = "zero-shot"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,10 @@ class Run:
     calibration: Calibration
     backbone: BackboneConfig | None
     """What turns a photo into features. None if the features came ready-made."""
-    vision_language: BackboneConfig | None = None
-    """The model whose space the class vectors are in, if the run knows its classes by name."""
 
     @property
     def backbones(self) -> list[BackboneConfig]:
-        return [backbone for backbone in (self.backbone, self.vision_language) if backbone]
+        return [backbone for backbone in (self.backbone, self.semantics.vision_language) if backbone]
 
     def probabilities(self, features: Tensor) -> Tensor:
         """(images, classes), from the features of each of `backbones`, side by side."""
@@ -56,6 +57,8 @@ class Run:
         for name in names:
             if normalise_one(name) in known:
                 raise UserError(f"The run already has the class {name!r}. Give only new classes.")
+        if self.calibration.offset == chance.NEVER:
+            log.warning("This run's semantics predict nothing, so it never chooses a class without images.")
         semantics = replace(self.semantics, vectors=torch.cat([self.semantics.vectors, vectors]))
         method = deepcopy(self.method)
         with seeded_device(method.config) as device:
@@ -74,6 +77,7 @@ class Run:
             "attributes": self.semantics.attributes,
             "text_encoder": self.semantics.encoder and encoding.save(out, self.semantics.encoder),
             "backbone": self.backbone and self.backbone.model_dump(),
+            "vision_language": self.semantics.vision_language and self.semantics.vision_language.model_dump(),
             "zsl": self.method.config.model_dump(),
         }
         run_folder.finish(out, KIND, details, metrics)
@@ -88,9 +92,14 @@ class Run:
             tensors = run_folder.read_weights(path)
             encoder = details.get("text_encoder") and encoding.load(path, details["text_encoder"])
             vectors = tensors.pop("semantics")
-            semantics = Semantics(vectors, details["text_model"], details["attributes"], encoder)
+            backbone, vision_language = (
+                stored and BackboneConfig.stored(stored)
+                for stored in (details["backbone"], details.get("vision_language"))
+            )
+            semantics = Semantics(
+                vectors, details["text_model"], details["attributes"], encoder, vision_language
+            )
             with seeded_device(config) as place:
                 method = lookup(config.method)(config, Shape(**details["shape"]))
                 method.restore({name: tensor.to(place) for name, tensor in tensors.items()})
-            backbone = details["backbone"] and BackboneConfig.stored(details["backbone"])
             return cls(details["classes"], semantics, method, Calibration(**details["choice"]), backbone)

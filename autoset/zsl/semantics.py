@@ -1,19 +1,21 @@
-"""A vector for each class: from an attribute table, or from words through a sentence model or an encoder."""
+"""A vector for each class: from an attribute table, or from words through a model that reads them."""
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
 from autoset.inputs import classes as class_lists
 from autoset.inputs.classes import ClassSpec
 from autoset.inputs.queries import normalise_one
 from autoset.inputs.tables.columns import key
+from autoset.models.backbones import siglip
 from autoset.models.cnn_rnn import TextEncoder
 from autoset.models.text import embed_texts
 from autoset.storage import AnyPath
@@ -38,6 +40,8 @@ class Semantics:
     """If they came from a table: each column, and what its values were divided by."""
     encoder: TextEncoder | None = None
     """What made the vectors, if it was trained on the seen classes."""
+    vision_language: BackboneConfig | None = None
+    """What made the vectors, if they are in the space of its pictures."""
 
     def of_new(self, source: NewClasses) -> tuple[list[str], Tensor]:
         """The classes in `source` and their vectors, made in the same way as these."""
@@ -48,11 +52,11 @@ class Semantics:
             table = ClassTable.read(source)
         else:
             table = ClassTable.of_specs(class_lists.read(source), "the new classes")
-        names, size = list(table.names.values()), self.vectors.shape[1]
+        names, size = table.classes(), self.vectors.shape[1]
         if self.encoder:
             return names, self.encoder.of_classes([[text] for text in table.texts(names)])
-        if self.text_model:
-            return names, _of_words(table, names, self.text_model).vectors
+        if reader := self.vision_language or self.text_model:
+            return names, _of_words(table, names, reader).vectors
         if table.descriptions is not None:
             raise UserError("This run knows classes by their attributes. Give new ones as rows of a table.")
         # A benchmark's vectors have no column names, so there the order counts.
@@ -68,13 +72,22 @@ class Semantics:
         return names, torch.tensor(table.numbers(names, columns) / list(wanted.values())).float()
 
 
-def read(source: AnyPath | None, classes: Sequence[ClassSpec], text_model: str) -> Semantics:
-    """From a file, from "names", or by default from each class's name and any description in its spec."""
+def read(
+    source: AnyPath | None,
+    classes: Sequence[ClassSpec],
+    text_model: str,
+    vision_language: Callable[[], BackboneConfig | None] = lambda: None,
+) -> Semantics:
+    """From a file, from "names", or by default from each class's name and any description in its spec.
+
+    `vision_language` is called only if there are words to read. What it finds replaces `text_model`.
+    """
     names = [spec.name for spec in classes]
-    if source is None or source == "names":
-        return _of_words(listed(source, classes), names, text_model)
-    table = ClassTable.read(source)
-    semantics = _of_attributes(table, names) if table.columns else _of_words(table, names, text_model)
+    table = listed(source, classes) if source is None or source == "names" else ClassTable.read(source)
+    if table.columns:
+        semantics = _of_attributes(table, names)
+    else:
+        semantics = _of_words(table, names, vision_language() or text_model)
     if extra := len(table.names.keys() - map(normalise_one, names)):
         log.warning("Not using %d rows of %s: they are for classes that are not listed.", extra, table.path)
     return semantics
@@ -86,8 +99,12 @@ def listed(source: AnyPath | None, classes: Sequence[ClassSpec]) -> ClassTable:
     return ClassTable.of_specs(specs, "the class list")
 
 
-def _of_words(table: ClassTable, names: list[str], text_model: str) -> Semantics:
-    return Semantics(torch.tensor(embed_texts(table.texts(names), text_model)).float(), text_model)
+def _of_words(table: ClassTable, names: list[str], reader: str | BackboneConfig) -> Semantics:
+    texts = table.texts(names)
+    if isinstance(reader, str):
+        return Semantics(torch.tensor(embed_texts(texts, reader)).float(), reader)
+    vectors = torch.tensor(siglip.embed_names(tuple(texts), reader.model)).float()
+    return Semantics(vectors, vision_language=reader)
 
 
 def _of_attributes(table: ClassTable, names: list[str]) -> Semantics:

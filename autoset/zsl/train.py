@@ -7,7 +7,7 @@ from autoset.config.drawing import PixelZslConfig
 from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
 from autoset.inputs.tables import frames
-from autoset.models.zsl import PIXEL_METHODS, lookup
+from autoset.models.zsl import BY_NAME, PIXEL_METHODS, lookup
 from autoset.storage import AnyPath
 from autoset.training import run_folder
 from autoset.zsl import curves, sources
@@ -46,19 +46,22 @@ def zsl_train(
     if resolved.zsl.shots and resolved.zsl.method in PIXEL_METHODS:
         raise UserError(f"{resolved.zsl.method} has no few-shot mode. Set zsl.shots=0.")
     out = run_folder.check(out, KIND)
+    by_name = resolved.zsl.method in ("default", BY_NAME)
     problem = sources.read(
-        data, resolved, unseen=unseen, semantics=semantics, test=test, unlabelled=unlabelled
+        data, resolved, unseen=unseen, semantics=semantics, test=test, unlabelled=unlabelled, by_name=by_name
     )
     result = evaluate(problem, method_config(resolved, problem))
     Run(problem.classes, problem.semantics, result.method, result.calibration, problem.backbone).save(
         out, result.metrics
     )
-    curves.draw(out, {resolved.zsl.method: [result.metrics]})
+    curves.draw(out, {result.metrics["method"]: [result.metrics]})
     return result.metrics
 
 
 def method_config(config: Config, data: ZslData) -> ZslConfig:
     """All the settings that `zsl.method` needs."""
+    if data.semantics.vision_language:
+        return config.zsl.model_copy(update={"method": BY_NAME})
     if config.zsl.method not in PIXEL_METHODS:
         return config.zsl
     # Each checkpoint would run the backbone on new pictures.

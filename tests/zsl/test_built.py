@@ -14,6 +14,8 @@ from autoset.config import load
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
 from autoset.mining.build import build
+from autoset.models.backbones import siglip
+from autoset.models.backbones.backbone import Backbone
 from autoset.prediction.predict import predict
 from autoset.zsl import semantics, sources
 from autoset.zsl.train import zsl_train
@@ -58,7 +60,7 @@ def attribute_table(path, names):
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
+def home(tmp_path_factory, tiny_models):
     from transformers import Dinov2Config, Dinov2Model
 
     home, random = tmp_path_factory.mktemp("colours"), np.random.default_rng(0)
@@ -81,7 +83,7 @@ def home(tmp_path_factory):
             out=home / "dataset",
             images=home / "images",
             features=home / "images.parquet",
-            settings={"text_model": str(home / "backbone")},
+            settings={"text_model": tiny_models["text_model"], "labels.second_opinion": None},
         )
         yield home
 
@@ -112,6 +114,67 @@ def test_a_run_labels_photos_by_itself_and_takes_a_new_class(home, with_backbone
     assert table["label"].mode()[0] == NEW
     with pytest.raises(UserError, match="None of the images can be read"):
         predict(tmp_path / "run", photos[2])
+
+
+@pytest.fixture
+def by_name(home, with_backbone, tiny_siglip, monkeypatch):
+    """Settings with a random SigLIP, for which a colour's name means a plain tile of that colour."""
+    plain = [Image.new("RGB", (28, 28), colour) for colour in COLOURS.values()]
+    looks = dict(zip(COLOURS, Backbone(siglip.backbone(tiny_siglip)).embed(plain), strict=True))
+    monkeypatch.setattr(
+        siglip, "embed_names", lambda texts, model: np.stack([looks[text.split()[-1]] for text in texts])
+    )
+    # Only the vision-language model can know the names now.
+    monkeypatch.setattr(semantics, "embed_texts", None)
+    return {**with_backbone, "labels.second_opinion": tiny_siglip, "zsl.default.shown": 90}
+
+
+def test_names_are_matched_to_photos_by_the_vision_language_model(home, by_name, tmp_path, monkeypatch):
+    shutil.copytree(home / "dataset", tmp_path / "dataset")
+    embed, sizes = Backbone.embed, []
+    monkeypatch.setattr(
+        Backbone, "embed", lambda self, images: sizes.extend([self.size] * len(images)) or embed(self, images)
+    )
+    inputs = {"unseen": home / "unseen.txt", "test": home / "test", "settings": by_name}
+    metrics = zsl_train(tmp_path / "dataset", tmp_path / "run", **inputs)
+    assert metrics["method"] == "default-by-name"
+    assert min(metrics["u"], metrics["s"]) > 80
+    assert metrics["validation"]["seen_accuracy"] - metrics["validation"]["s"] <= 2.01
+    # The slow model saw its share of the 300 training images, and the 72 test photos.
+    assert (sizes.count(28), sizes.count(32)) == (300 + 72, 90 + 72)
+
+    shutil.rmtree(tmp_path / "dataset")
+    table = predict(tmp_path / "run", home / "test", new_classes=[ClassSpec(name="mist", description=NEW)])
+    truth = table["image"].str.split("/").str[-2].replace(NEW, "mist")
+    assert (table["label"] == truth).mean() > 0.8
+    assert table["label"][truth == "mist"].mode()[0] == "mist"
+
+
+def test_by_name_with_a_few_shots_is_tested_on_mined_images(home, by_name, tmp_path):
+    settings = {**by_name, "zsl.shots": 2}
+    metrics = zsl_train(home / "dataset", tmp_path, unseen=home / "unseen.txt", settings=settings)
+    assert metrics["H"] > 80
+
+
+def test_only_the_default_on_words_asks_the_vision_language_model(home, with_backbone, tmp_path, caplog):
+    settings = {**with_backbone, "labels.second_opinion": str(tmp_path / "no such model")}
+    for options in {"semantics": home / "attributes.csv"}, {"method": "ale"}:
+        zsl_train(home / "dataset", tmp_path / "run", **options, settings=settings)
+    assert "vision-language" not in caplog.text
+    assert zsl_train(home / "dataset", tmp_path / "run", settings=settings)["method"] == "default"
+    assert "Without a vision-language model" in caplog.text
+
+
+def test_semantics_that_predict_nothing_take_no_photos(home, small, tmp_path, caplog, monkeypatch):
+    random = np.random.default_rng(0)
+    monkeypatch.setattr(semantics, "embed_texts", lambda texts, model: random.normal(size=(len(texts), 16)))
+    settings = {**small, "zsl.folds": 5}
+    metrics = zsl_train(home / "dataset", tmp_path, unseen=home / "unseen.txt", settings=settings)
+    assert "do not tell validation classes apart" in caplog.text
+    assert (metrics["u"], metrics["s"]) == (0, metrics["seen_accuracy"])
+    table = predict(tmp_path, features=home / "test.parquet", new_classes=[NEW])
+    assert not table["label"].isin([HELD, EMPTY, NEW]).any()
+    assert "never chooses a class without images" in caplog.text
 
 
 def test_no_image_of_an_unseen_class_or_of_the_test_split_trains(home):

@@ -92,6 +92,30 @@ def test_a_new_class_with_a_known_row_gets_the_same_vector(tmp_path_factory, row
     assert torch.equal(vectors[0], known.vectors[0])
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "owl,2,0.5,1\nelk,4,0.25,0\nTotal,6,0.75,1",
+        "owl,2,0.5,yes\nelk,4,0.25,no\nGesamt,6,,",
+        "All,6,0.75,1\nowl,2,0.5,1\nelk,4,0.25,0",
+        "owl,2,0.5,1\nelk,4,0.25,0\n合計,6,0.75,1\nAverage,3,0.38,0.5",
+        "owl,2,0.5,1\nTotal,2,0.5,1",
+        "owl,2,1,1\nelk,4,0,0\nWild,6,1,1\nyak,4,3,0\nemu,2,5,1\nFarm,6,8,1\nBoth,12,9,2",
+    ],
+)
+def test_rows_that_sum_up_others_are_no_new_classes(rows, table, caplog):
+    known = semantics.read(table("class,a,b,c\nred fox,1,0,0\nNA,0,1,1\n"), CLASSES, "")
+    names, _ = known.of_new(table(f"class,a,b,c\n{rows}\n"))
+    assert names == [name for name in ("owl", "elk", "yak", "emu") if name in rows]
+    assert "sums up other rows" in caplog.text
+
+
+@pytest.mark.parametrize("rows", ["owl,2,1\nelk,4,0\nTotal,5,1", "horse,1,0\nfish,0,1\nseahorse,1,1"])
+def test_a_class_is_not_taken_for_a_total_by_its_name_or_by_chance(rows, table):
+    known = semantics.read(table("class,a,b\nred fox,1,0\nNA,0,1\n"), CLASSES, "")
+    assert len(known.of_new(table(f"class,a,b\n{rows}\n"))[0]) == 3
+
+
 def test_a_column_in_another_unit_does_not_drown_the_others(table):
     vectors = semantics.read(table("class,a,b,grams\nred fox,1,0,6000\nNA,0,1,300\n"), CLASSES, "").vectors
     assert vectors[:, 2].tolist() == pytest.approx([1, 0.05])
