@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
-import faiss
 import torch
 from threadpoolctl import threadpool_limits
+
+from autoset.kernels import faiss
 
 COUNT = os.process_cpu_count() or 1
 _lock, _restore, _users = threading.Lock(), ExitStack(), 0

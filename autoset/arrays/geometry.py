@@ -1,7 +1,8 @@
 """Whitening and cosine search."""
 
-import faiss
 import numpy as np
+
+from autoset.kernels import faiss
 
 EXACT_UP_TO = 8000
 """Above this many vectors, an inverted index is searched instead of every vector."""

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import faiss
 import numpy as np
 from scipy import sparse
 
 from autoset.arrays import geometry
 from autoset.arrays.matrices import scatter
+from autoset.kernels import faiss
 
 _NEIGHBOURS, _SHARPNESS, _RIDGE = 64, 2.0, 1.0
 _ITSELF = 0.9999

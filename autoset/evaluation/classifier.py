@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import faiss
 import numpy as np
 
 from autoset.arrays import geometry
 from autoset.arrays.matrices import one_hot
+from autoset.kernels import faiss
 
 
 @dataclass(frozen=True)

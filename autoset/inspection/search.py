@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import faiss
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -21,6 +20,7 @@ from autoset.inputs import images as image_sources
 from autoset.inputs import pairs as pair_files
 from autoset.inputs.tables import frames
 from autoset.inspection.words import text_vectors
+from autoset.kernels import faiss
 
 Embedded = Iterator[tuple[list[str], np.ndarray]]
 """Batches of IDs with their features."""

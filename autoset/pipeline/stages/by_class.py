@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-import faiss
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from autoset.arrays import columns, geometry
 from autoset.arrays.hashing import Column, hash_uniform, shard_of
 from autoset.dataset import places
+from autoset.kernels import faiss
 from autoset.labelling import twins
 from autoset.pipeline.stages.embed import Embedded
 from autoset.pipeline.stages.score import Scored
