@@ -40,9 +40,18 @@ def take(table: pa.Table | Column, rows: np.ndarray) -> pa.Table | Column:
 
 def take_large(table: pa.Table, rows: np.ndarray) -> pa.Table:
     """`table.take` joins a column's chunks first, which overflows at 2 GB of text."""
-    wide = pa.schema((f.name, pa.large_string() if f.type == pa.string() else f.type) for f in table.schema)
-    joined, starts = table.cast(wide).combine_chunks(), range(0, max(len(rows), 1), _ROWS_PER_CHUNK)
-    return pa.concat_tables(joined.take(rows[n : n + _ROWS_PER_CHUNK]).cast(table.schema) for n in starts)
+    batches = table.to_batches()
+    starts = np.cumsum([0, *map(len, batches)])
+
+    def gather(wanted: np.ndarray) -> pa.Table:
+        ordered = wanted[order := wanted.argsort()]
+        groups = np.split(ordered, ordered.searchsorted(starts[1:-1]))
+        parts = [
+            batch.take(group - start) for batch, group, start in zip(batches, groups, starts, strict=False)
+        ]
+        return pa.Table.from_batches(parts, table.schema).take(order.argsort())
+
+    return pa.concat_tables(map(gather, np.split(rows, range(_ROWS_PER_CHUNK, len(rows), _ROWS_PER_CHUNK))))
 
 
 def by_name(table: pa.Table) -> dict[str, pa.ChunkedArray]:

@@ -6,9 +6,13 @@ from autoset.kernels import faiss
 
 EXACT_UP_TO = 8000
 """Above this many vectors, an inverted index is searched instead of every vector."""
+_WIDEST, _DIRECTIONS = 2048, 1024
+"""Above the first many dimensions, only the second many strongest directions are evened out."""
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    if vectors.dtype == np.float16:  # The floor below would round to 0.
+        vectors = vectors.astype(np.float32)
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
 
@@ -18,9 +22,27 @@ def whitening(scatter: np.ndarray, count: float, shrinkage: float) -> np.ndarray
 
     The fewer there are for each dimension, the less it is trusted.
     """
-    values, directions = np.linalg.eigh(scatter.astype(np.float64))
-    floor = max(values.mean(), 1e-12) * (shrinkage + len(scatter) / max(count, 1))
-    return (directions / np.sqrt(np.maximum(values, 0) + floor)).astype(np.float32)
+    size, total = len(scatter), float(scatter.trace(dtype=np.float64))
+    floor = max(total / size, 1e-12) * (shrinkage + size / max(count, 1))
+    if size <= _WIDEST:
+        values, directions = np.linalg.eigh(scatter.astype(np.float64))
+        return (directions / np.sqrt(np.maximum(values, 0) + floor)).astype(np.float32)
+    # W = r I + U (diag(λ + floor)^-½ - r I) Uᵀ, where r is the same for the mean of the other directions.
+    values, directions = _strongest(scatter, min(int(count) + 1, _DIRECTIONS))
+    rest = (max(total - float(values.sum()), 0) / (size - len(values)) + floor) ** -0.5
+    matrix = (directions * ((values + floor) ** -0.5 - rest)) @ directions.T
+    matrix[np.diag_indices(size)] += rest
+    return matrix
+
+
+def _strongest(scatter: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues and (size, count) eigenvectors, by subspace iteration. Exact if the rank is no higher."""
+    scatter = scatter.astype(np.float32, copy=False)
+    basis = np.random.default_rng(0).standard_normal((len(scatter), count), np.float32)
+    for _ in range(2):
+        basis = np.linalg.qr(scatter @ basis).Q
+    values, turn = np.linalg.eigh(basis.T @ (scatter @ basis))
+    return np.maximum(values, 0), basis @ turn
 
 
 def cosines(points: np.ndarray, others: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from autoset.inputs.ids import as_text
 
 MAX_SIZE = 8192
 _ROWS_PER_PART, _ROWS_PER_BATCH = 200_000, 50_000
+_NUMBERS_PER_BATCH = 2**25
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def plan(source: storage.AnyPath) -> list[RowGroups]:
 
 def read(part: RowGroups) -> Iterator[tuple[pa.Array, np.ndarray]]:
     """IDs, and their embeddings as float16 unit vectors."""
-    for batch in _open(part.file).iter_batches(_ROWS_PER_BATCH, part.row_groups, ["image_id", "embedding"]):
+    rows = min(_ROWS_PER_BATCH, _NUMBERS_PER_BATCH // part.size)
+    for batch in _open(part.file).iter_batches(rows, part.row_groups, ["image_id", "embedding"]):
         ids, lists = pc.utf8_trim_whitespace(as_text(batch["image_id"])), batch["embedding"]
         sound = pc.list_value_length(lists).fill_null(0).to_numpy() == part.size
         if sound.all():

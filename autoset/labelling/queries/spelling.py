@@ -8,8 +8,10 @@ from rapidfuzz.distance import OSA
 MAX_WORDS = 40_000
 """Only this many of the commonest words are learned, and can have typos."""
 _SHORTEST_COMPOUND = 6
-_LONGEST = 64
+_LONGEST = 40
 """Letters in a word that can have a typo. The cost of looking for one grows with the square of this."""
+_MOST_ALIKE = 64
+"""Only the commonest words that share a deletion are compared. With thousands of letters, many may."""
 
 
 def respellings(counts: Mapping[str, int], named: Collection[str]) -> dict[str, str]:
@@ -18,16 +20,16 @@ def respellings(counts: Mapping[str, int], named: Collection[str]) -> dict[str, 
     `counts` runs from the commonest word to the rarest.
     """
     meant = {form: word for word in sorted(named) for form in other_numbers(word) if form not in named}
-    by_deletion = defaultdict(list)
+    by_deletion = defaultdict[str, list[str]](list)
     targets = set(named)
 
     def admit(word: str) -> None:
         targets.add(word)
-        if (
-            4 <= len(word) <= _LONGEST and word.isalpha()
-        ):  # One edit turns a short word or a code into another.
+        # One edit turns a short word or a code into another.
+        if 4 <= len(word) <= _LONGEST and word.isalpha():
             for shorter in _deletions(word):
-                by_deletion[shorter].append(word)
+                if len(by_deletion[shorter]) < _MOST_ALIKE:
+                    by_deletion[shorter].append(word)
 
     for word in sorted(named):
         admit(word)
