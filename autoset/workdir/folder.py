@@ -45,10 +45,13 @@ def prepare_work(work: str, shared: bool = True) -> None:
     Its format is that of what outlasts a change of code: features, downloads and unpacked archives.
     """
     try:
-        if storage.is_local(work) and all(map(_STAGE.search, storage.listing(work))):
-            os.makedirs(work, exist_ok=True)
-            os.chmod(work, 0o700)
-            storage.put(f"{work}/.gitignore", b"*\n")
+        if storage.is_local(work):
+            if is_new := all(map(_STAGE.search, storage.listing(work))):
+                os.makedirs(work, exist_ok=True)
+                os.chmod(work, 0o700)
+            size = storage.info(ignore := f"{work}/.gitignore").size
+            if size == 0 or (size is None and (is_new or not shared)):
+                storage.put(ignore, b"*\n")
         versions.check("work", read_stamp(stamp := f"{work}/format.json").get("format", 1), work)
         storage.write_json(stamp, {"format": versions.current("work")})
         if shared and not storage.exists(f"{work}/{_SHARED}"):

@@ -8,6 +8,7 @@ import socket
 import sys
 import time
 
+import costs
 import outputs
 import pandas as pd
 import processes
@@ -39,18 +40,19 @@ def test_killed_again_and_again_it_ends_as_an_unbroken_run(small, unbroken, out,
         assert processes.run(processes.killed, part, count, command, small.command(out)) == -signal.SIGKILL
         assert_unfinished(out)
     small.build(out)
-    assert not embedded and set(jobs) == {"list_images", "clear", "export"}
+    assert not embedded and set(jobs) == {"list_images", "export_images"}
     pd.testing.assert_frame_equal(outputs.manifest(out), outputs.manifest(unbroken))
     pd.testing.assert_frame_equal(outputs.rejects(out), outputs.rejects(unbroken))
     outputs.assert_whole(out, small)
 
 
-def test_an_interrupted_rebuild_leaves_no_mix_of_two_datasets(small, out, jobs):
+def test_an_interrupted_rebuild_leaves_the_last_dataset(small, out, jobs):
     small.build(out)
+    before = outputs.files(out)
     arguments = [*small.command(out), "--set", "test_share=0.5"]
-    interruption = processes.interrupted, "out/images/", 5, signal.SIGINT
+    interruption = processes.interrupted, "/images/", 5, signal.SIGINT
     assert processes.run(*interruption, processes.on_one_core, command, arguments) == 130
-    assert_unfinished(out)
+    assert outputs.files(out) == before
     small.build(out, {"test_share": 0})
     outputs.assert_whole(out, small)
 
@@ -98,6 +100,7 @@ def test_inputs_at_and_far_beyond_the_limits_build_under_a_memory_cap(own, out, 
         own.add(name, Image.effect_noise((64, 64), 50), ("cherry", 1))
         with (own.images / f"{name}.png").open("r+b") as file:
             file.truncate(size)
+    own.add("img001", None, ("z" * 10**6, 1))
     own.add("img000", None, (("a cherry " * MAX_LINE)[: MAX_LINE - 20], 1))
     head, endless = gzip.compress(own.log.read_bytes()), gzip.compress(b"x" * (16 << 20))
     (log := tmp_path / "clicks.tsv.gz").write_bytes(head + endless * 64)
@@ -107,3 +110,12 @@ def test_inputs_at_and_far_beyond_the_limits_build_under_a_memory_cap(own, out, 
     assert set(reasons.index[reasons == "too_large"]) == {"too wide", "too heavy"}
     counts = BuiltDataset(out).run["counts"]
     assert counts["embedded"] == len(own.truth) + 2 and counts["unreadable_rows"] == {"line too long": 1}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux counts mapped memory towards the limit.")
+@pytest.mark.parametrize(
+    "case",
+    [costs.long_queries, costs.words_that_are_all_alike, costs.few_embeddings_at_the_widest],
+)
+def test_costs_are_bounded(case):
+    assert processes.run(processes.within_memory, 1 << 30, costs.within_cpu, 30, case) == 0

@@ -50,8 +50,8 @@ def test_a_rebuild_keeps_what_the_user_added(small, out):
         small.build(out, images=out / "images")
     assert outputs.files(out) == before
 
-    added = ["notes.txt", "images/train/cherry/mine.png", "images/extra/a.png"]
-    for name in [*added, "work/notes.txt"]:
+    added = ["notes.txt", "images/train/cherry/mine.png", "images/extra/a.png", "work/notes.txt"]
+    for name in added:
         write(out / name)
     small.build(out, {"test_share": 0.5})
     outputs.assert_whole(out, small, added)
@@ -60,7 +60,7 @@ def test_a_rebuild_keeps_what_the_user_added(small, out):
     write(taken := out / next(path for path in moved if not (out / path).exists()))
     with pytest.raises(UserError, match="in the way"):
         small.build(out, {"test_share": 0, "val_share": 0})
-    assert {(out / name).read_text() for name in [*added, "work/notes.txt", taken]} == {"mine"}
+    assert {(out / name).read_text() for name in [*added, taken]} == {"mine"}
 
 
 def text_of(folder):
@@ -93,4 +93,4 @@ def test_a_rare_query_stays_in_the_private_work_folder(own, out, tmp_path):
     shared = summary + text_of(out) + text_of(tmp_path / "export")
     assert [word for word in ("zelda", "quux", "xanthippe", "ysolde") if word in shared] == []
     assert stat.S_IMODE((outputs.work(out)).stat().st_mode) == 0o700
-    assert (out / "work/.gitignore").read_text() == "*\n"
+    assert (outputs.work(out) / ".gitignore").read_text() == "*\n"

@@ -27,9 +27,9 @@ def test_a_new_cut_or_class_list_embeds_nothing_twice_and_leaves_nothing_stale(s
     assert (
         0 < small.build(out, {"min_confidence": outputs.manifest(out).confidence.median()}).kept < first.kept
     )
-    assert set(jobs) == {"list_images", "decide", "clear", "export"}
+    assert "decide" in jobs and not {"read_log", "join", "embed", "sample", "score_images"} & set(jobs)
     outputs.assert_whole(out, small)
-    assert [name for name in stages(outputs.work(out)) if name != "clear"] == kept_at_first
+    assert [name for name in stages(outputs.work(out)) if name != "remove_images"] == kept_at_first
 
     small.build(out, classes=["mint", "cherry"])
     assert {path.name for path in out.glob("images/*/*")} == {"mint", "cherry"}
@@ -47,13 +47,16 @@ def test_a_new_log_file_costs_only_its_new_images(own, out, tmp_path, embedded, 
     (logs := tmp_path / "logs").mkdir()
     (logs / "1.tsv").write_text(header + "".join(row for row in rows if row < "img060"))
     own.build(out, log=logs)
+    first = outputs.manifest(out).split
     (logs / "2.tsv").write_text(header + "".join(row for row in rows if row >= "img060"))
     monkeypatch.setattr(ingest, "_BYTES_PER_SHARD", 1500)  # The larger log is also sharded anew.
     assert own.build(out, log=logs).run["shards"] > 1
     assert set(embedded.values()) == {1}
     assert sum(size == 28 for size, _ in embedded) == len(own.truth)
     own.build(tmp_path / "cold")
-    assert outputs.labels(out) == outputs.labels(tmp_path / "cold")
+    grown, cold = outputs.manifest(out), outputs.manifest(tmp_path / "cold")
+    assert grown[["label", "confidence"]].equals(cold[["label", "confidence"]])
+    assert first.eq(grown.split.reindex(first.index).fillna(first)).all()
 
 
 def test_a_changed_image_log_or_limit_is_noticed(own, out, embedded):

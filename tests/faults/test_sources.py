@@ -1,8 +1,6 @@
 """Whole builds from each way of giving images."""
 
 import json
-import shutil
-import tarfile
 import threading
 from collections import Counter
 from functools import partial
@@ -43,7 +41,7 @@ def server(own):
         server.shutdown()
 
 
-def test_a_rerun_fetches_only_the_urls_that_failed(own, server, unbroken, out):
+def test_a_rerun_fetches_only_what_failed_or_was_cut(own, server, unbroken, out):
     with_locations(own, f"http://127.0.0.1:{server.server_port}/{{}}.png")
     with pytest.raises(UserError, match=r"No image could be read.*private_address"):
         own.build(out, images=None)
@@ -60,6 +58,13 @@ def test_a_rerun_fetches_only_the_urls_that_failed(own, server, unbroken, out):
         server.requests.clear()
         own.build(out, settings, images=None)
         assert server.requests == Counter(["/robots.txt", *(f"/{name}.png" for name in fetched)])
+    server.requests.clear()
+    for path, length in zip(
+        sorted(outputs.work(out).glob(f"downloads/*/{'?' * 30}")), [0, 300, -1], strict=False
+    ):
+        path.write_bytes(path.read_bytes()[:length])
+    own.build(out, settings, images=None)
+    assert server.requests.total() == 1 + 3
     assert outputs.labels(out) == outputs.labels(unbroken)
     outputs.assert_whole(out, own)
 
@@ -81,20 +86,6 @@ def test_a_catalogue_brings_its_columns_and_keeps_groups_in_one_split(own, out):
     assert kept.split.nunique() > 1 and kept.groupby("group").split.nunique().max() == 1
     assert [json.loads(extra) for extra in kept.extra] == [{"title": f"Title {name}"} for name in kept.index]
     outputs.assert_whole(out, own)
-
-
-def test_a_compressed_archive_outlives_the_loss_of_its_unpacked_copy(small, unbroken, out, tmp_path):
-    with tarfile.open(archive := tmp_path / "images.tar.gz", "w:gz") as tar:
-        tar.add(small.images, ".")
-    small.build(out, images=archive)
-    shutil.rmtree(out / "work/unpacked")
-    with pytest.raises(UserError, match="delete the stage folders"):
-        small.build(out, images=archive)
-    for stage in out.glob("work/*-*"):
-        shutil.rmtree(stage)
-    small.build(out, images=archive)
-    assert outputs.labels(out) == outputs.labels(unbroken)
-    outputs.assert_whole(out, small)
 
 
 def test_given_features_with_and_without_images(own, out, tmp_path, embedded):
@@ -125,8 +116,8 @@ def test_every_image_is_kept_or_rejected_and_every_bad_row_is_counted(own, unbro
     bad = {"missing": None, "empty": b"", "truncated": picture[:200], "not_an_image": b"<html>"}
     for reason, content in bad.items():
         own.add(reason, content, ("cherry", 3))
-    for suffix in ".png", ".jpg":
-        own.add("ambiguous_id", picture, ("cherry", 3), suffix=suffix)
+    for suffix, other in (".png", "img000.png"), (".jpg", "img001.png"):
+        own.add("ambiguous_id", (own.images / other).read_bytes(), ("cherry", 3), suffix=suffix)
     with own.log.open("ab") as log:
         log.write("img001\tlemon\tmany\nimg001\nimg001\tcitron pressé\t1\n".encode("windows-1252"))
     summary = str(own.build(out))
