@@ -7,6 +7,7 @@ import resource
 import signal
 import socket
 import sys
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -131,10 +132,16 @@ def killed(part, count, function, *arguments):
     interrupted(part, count, signal.SIGKILL, function, *arguments)
 
 
-def dask_worker(scheduler):
+def dask_worker(scheduler, bytes_per_shard):
     import asyncio
 
     from distributed import Worker
+
+    from autoset.pipeline.stages import ingest
+
+    ingest._BYTES_PER_SHARD = (
+        bytes_per_shard  # Workers plan the stages too, and must agree with the launcher.
+    )
 
     async def serve():
         options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "nthreads": 1, "memory_limit": 0}
@@ -154,6 +161,15 @@ def within_memory(room, function, *arguments):
     limit = psutil.Process().memory_info().data + room
     resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     function(*arguments)
+
+
+class Identity(Receipt, frozen=True):
+    processes: tuple[int, ...]
+
+
+def identify(task, item) -> Identity:
+    time.sleep(0.1)  # Dask would keep instant tasks where their input is.
+    return Identity(processes=(os.getpid(),))
 
 
 def refuse(task, item) -> Receipt:
