@@ -51,6 +51,14 @@ def ids(cards):
     return cards.evaluate_all("cards => cards.map(card => card.dataset.id)")
 
 
+def on_all_pages(page, cards):
+    seen, onward = ids(cards), page.locator(".tools [aria-label='Next page']:enabled")
+    while onward.count():
+        onward.click()
+        seen += ids(cards)
+    return seen
+
+
 def card(page, image_id):
     return page.locator(f"figure[data-id={image_id}]:visible")
 
@@ -158,7 +166,7 @@ def test_every_image_is_reachable_in_order_of_confidence(page, built, crowded):
     show(page, "relabelled")
     assert set(ids(cards)) == set(kept.index[kept.origin == "relabelled"])
     show(page, "dropped")
-    assert sorted(ids(cards)) == list(dropped.index)
+    assert sorted(on_all_pages(page, cards)) == list(dropped.index)
     expect(page.locator("#notice")).to_contain_text(f"{len(dropped) - 30} images. Run autoset thumbnails")
     show(page, "rival")
     assert set(ids(cards)) == set(dropped.index[dropped.reason == "rival"])

@@ -14,10 +14,10 @@ from PIL import Image
 from pyarrow import fs
 from reports import read, rewrite
 
-from autoset import BuiltDataset, UserError, storage
+from autoset import BuiltDataset, UserError, explain, storage
 from autoset.dataset.format import BuildRecord, ClassRecord
 from autoset.dataset.summary import BuildResult
-from autoset.inputs.marks import Mark
+from autoset.inputs.marks import Mark, shown_ids
 from autoset.report import lists, page
 from autoset.report.selection import AUDIT_SIZE, audit_sample, first_seen, with_subjects
 from autoset.report.tallies import Tallies
@@ -120,13 +120,20 @@ def test_in_a_bucket_the_page_stands_alone(built, tmp_path, monkeypatch):
     assert read(tmp_path / "bucket/next")[1].source.str.startswith("data:image/webp").all()
 
 
-def test_features_without_images(world, built, tmp_path):
+def test_features_without_images_and_a_mark_on_a_shortened_id(world, built, tmp_path):
     ids, vectors = BuiltDataset(built).embedded(0)
-    pd.DataFrame({"image_id": ids, "embedding": list(vectors)}).to_parquet(tmp_path / "features.parquet")
-    world.build(tmp_path / "out", images=None, features=tmp_path / "features.parquet")
-    images = read(tmp_path / "out")[1]
-    assert images.split.notna().any()
+    url, out = "https://a.example/{}.png?key=swordfish".format, tmp_path / "out"
+    features = pd.DataFrame({"image_id": map(url, ids.to_pylist()), "embedding": list(vectors)})
+    log = pd.read_csv(world.log, sep="\t")
+    [short] = shown_ids(pa.array([url("img005")])).to_pylist()
+    marks = pd.DataFrame({"image_id": [short], "label": "plum", "mark": "right"})
+    log["image_id"] = log.image_id.map(url)
+    world.build(out, {"export_images": False}, log=log, images=None, features=features, marks=marks)
+    images = read(out)[1]
     assert set(images.source) == {""}
+    assert (images.listed[short], images.outcome[short]) == ("plum", "marked")
+    assert "swordfish" not in (out / "report.html").read_text()
+    assert explain(out, short).image_id == url("img005")
 
 
 def test_an_empty_result(world, tmp_path):

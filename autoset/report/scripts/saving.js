@@ -33,11 +33,11 @@ function resume(draft) {
   storeDraft();
 }
 
-/** JSON Lines. */
+/** JSON Lines, with every field in every line, as in a table. */
 function marksFile() {
   const audited = new Map(standingAudit().claims.map((claim) => [keyOf(claim), claim]));
   const lines = markedKeys().flatMap((key) => {
-    const [{ image_id = "", term }, claim] = [JSON.parse(key), audited.get(key)];
+    const [{ image_id = "", term = "" }, claim] = [JSON.parse(key), audited.get(key)];
     const line = (label, right, audit, skipped) =>
       JSON.stringify({
         image_id,
@@ -50,8 +50,8 @@ function marksFile() {
       });
     const others = marksOf(key).filter((mark) => mark.label !== claim?.label);
     return [
-      ...(claim ? [line(claim.label, verdict(claim) === "right", true, claim.skipped || undefined)] : []),
-      ...others.map((mark) => line(mark.label, mark.right, false)),
+      ...(claim ? [line(claim.label, verdict(claim) === "right", true, claim.skipped)] : []),
+      ...others.map((mark) => line(mark.label, mark.right, false, 0)),
     ];
   });
   return `${lines.join("\n")}\n`;
