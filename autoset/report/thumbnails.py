@@ -12,6 +12,7 @@ from autoset.arrays import columns
 from autoset.config.images import ImagesConfig
 from autoset.dataset.reader import BuiltDataset
 from autoset.inputs import images
+from autoset.inputs.images.reading import batch_reader
 from autoset.report.selection import first_seen
 
 _SIDE, _BATCH = 128, 32
@@ -40,10 +41,10 @@ def make(dataset: BuiltDataset, rows: pa.Table) -> list[bytes]:
     """A WebP file for each row of `decisions`, or no bytes if its image cannot be read."""
     # While the report is written, the exported files are not yet in their places.
     rows = columns.with_columns(rows, path=pa.nulls(len(rows), pa.string()))
+    contents = batch_reader(dataset.locate(rows), _BATCH, dataset.config.images)
 
     def some(start: int) -> list[bytes]:
-        files = dataset.read_images(rows[start : start + _BATCH])
-        return [_thumbnail(data, dataset.config.images) for data in files]
+        return [_thumbnail(data, dataset.config.images) for data in contents(start)]
 
     return [file for batch in cores.parallel_map(some, range(0, len(rows), _BATCH)) for file in batch]
 

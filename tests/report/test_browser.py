@@ -348,7 +348,7 @@ def test_reasons_are_readable_and_enlarging_enlarges(page, built, width):
 
 def test_names_and_ids_stay_text(page, new_world, tmp_path):
     classes = ["</script><img src=x>", "=sum(1,2)", 'é "a" & {{b}}', "__proto__"]
-    names = {name: [name] for name in classes} | {"<i>mint</i>": ["<i>mint</i>"]}
+    names = {name: [normalise_one(name)] for name in classes} | {"mint": ["mint"]}  # Logs lose their markup.
     world = new_world(names=names, classes=classes, each=20, ids="=<b>{}+#%20?'\\é\u2028/.x".format)
     out, file = tmp_path / "a #1 100%", tmp_path / "marks.jsonl"
     world.build(out)
