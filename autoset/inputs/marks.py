@@ -50,6 +50,8 @@ def read(path: storage.AnyPath, classes: Sequence[str]) -> list[Mark]:
     marks: dict[tuple[str, str, str], Mark] = {}
     meant = class_numbers(table["label"].unique(), classes)
     for image_id, label, mark, audit, version, term, skipped in table.itertuples(index=False):
+        # pandas writes 1.0 in a column with gaps, as when a user adds rows to the report's.
+        version, skipped = version.removesuffix(".0"), skipped.removesuffix(".0")
         versions.check("marks", version or 1, path)  # Only the report writes this column.
         if label not in meant:
             raise UserError(
@@ -57,13 +59,13 @@ def read(path: storage.AnyPath, classes: Sequence[str]) -> list[Mark]:
             )
         if mark.lower() not in ("right", "wrong"):
             raise UserError(f"In {path}, {image_id or term!r} is marked {mark!r}. Write right or wrong.")
-        if skipped and not skipped.removesuffix(".0").isdecimal():
+        if skipped and not skipped.isdecimal():
             raise UserError(f"In {path}, skipped is {skipped!r}. Write a whole number, or leave it empty.")
         name = classes[meant[label]]
         term = "" if image_id else term
         marks.pop((image_id, term, name), None)
         is_right, is_audit = mark.lower() == "right", audit.lower() in ("true", "yes", "1")
-        marks[image_id, term, name] = Mark(image_id, name, is_right, is_audit, term, int(float(skipped or 0)))
+        marks[image_id, term, name] = Mark(image_id, name, is_right, is_audit, term, int(skipped or 0))
     return list(marks.values())
 
 
@@ -83,7 +85,8 @@ def _shown(place: str) -> str:
 
 def logged_ids(shown: Sequence[str], logged: Iterable[Column]) -> list[str]:
     """Undo `shown_ids`. `logged` gives the log's IDs in parts, and is read only if some ID needs it."""
-    wanted, found = pa.array(shown, pa.string()), {}
+    wanted = pa.array(shown, pa.string())
+    found: dict[str, str] = {}
     if pc.match_substring_regex(wanted, "~[0-9a-f]{12}$").true_count:
         for ids in logged:
             is_wanted = pc.is_in(short := shown_ids(ids), wanted)

@@ -37,7 +37,8 @@ def write(dataset: BuiltDataset, folder: str, marks: Sequence[Mark] = ()) -> Non
     build = digest(repr((run.stages, run.counts, names, list(marks))).encode())[:12]
     examples = pa.array([i for asked in run.questions for i in asked.examples + asked.others], pa.string())
     parts: list[list[Any]] = [[] for _ in names]
-    audited, asked_about, subjects = [], [], {}
+    subjects: dict[str, int] = {}
+    audited, asked_about = [], []
     for number, shards in enumerate(batches):
         table = with_subjects(lists.decisions(dataset, shards), names, marks)
         tallies.add(table, names)

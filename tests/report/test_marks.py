@@ -91,3 +91,13 @@ def test_an_id_that_is_a_place_is_shortened_and_found_again():
     assert [name.partition("~")[0] for name in shown] == ["1.jpg"] * 4 + ["cats/1.jpg"]
     found = marks.as_logged([Mark(name, "cat", True, False) for name in shown], [logged[:2], logged[2:]])
     assert [mark.image_id for mark in found] == logged.to_pylist()
+
+
+def test_saved_marks_with_rows_added_in_pandas(tmp_path):
+    saved = {"image_id": "a", "label": "cat", "mark": "right", "audit": True, "format": 1, "skipped": 2}
+    added = {"image_id": "b", "label": "cat", "mark": "wrong"}
+    pd.DataFrame([saved, added]).to_csv(tmp_path / "marks.csv", index=False)
+    assert marks.read(tmp_path / "marks.csv", ["cat"]) == [
+        Mark("a", "cat", True, True, skipped=2),
+        Mark("b", "cat", False, False),
+    ]
