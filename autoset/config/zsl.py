@@ -1,6 +1,6 @@
 """How zero-shot classifiers are trained."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -103,10 +103,13 @@ class FClswganConfig(WganConfig):
 
 class FVaeganConfig(WganConfig):
     epochs: Epochs = 10
-    adversarial: Weight = 10.0
-    """Weight of the conditional critic's loss."""
-    unconditional: Weight = 10.0
+    adversarial: Weight = 1.0
+    """Weight of the conditional critic's loss. The paper's 10 drowns the error on whitened features."""
+    unconditional: Weight = 4.0
     """Weight of the loss of the second critic, which sees the unlabelled images."""
+    unconditional_steps: CriticSteps = 3
+    warm_up: float = Field(0.3, ge=0, lt=1)
+    """Share of the epochs before the second critic joins. It pulls a class to whichever cluster is near."""
 
 
 class CadaVaeConfig(Training):
@@ -128,10 +131,14 @@ class SpAenConfig(Training):
 
 
 class SeOodConfig(Section):
+    epochs: int = Field(20, ge=1)
+    """Passes of the gate over the images, at the batch size and rate of f_clswgan."""
     hidden: Hidden = 256
     latent: Latent = 64
     pass_rate: float = Field(0.95, gt=0, lt=1)
     """Share of training images that the gate takes for seen, before calibration."""
+    contrast: Weight = 0.75
+    """How much nearness to an unseen class counts against nearness to a seen one. The paper's is 0."""
 
 
 class ZslConfig(Section):
@@ -171,3 +178,8 @@ class ZslConfig(Section):
     """Also for f-vaegan-d2."""
     sp_aen: SpAenConfig = SpAenConfig()
     se_ood: SeOodConfig = SeOodConfig()
+
+    @classmethod
+    def stored(cls, values: dict[str, Any]) -> Self:
+        """A gate stored without a contrast was calibrated without one."""
+        return super().stored(values | {"se_ood": {"contrast": 0} | values["se_ood"]})

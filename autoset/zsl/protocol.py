@@ -112,7 +112,8 @@ def validate(
         outcomes = Outcomes.pooled([Outcomes.of(*fold) for fold in scored])
         offset = outcomes.best_offset(kind.most_lost) if config.calibrate else 0.0
         candidates.append((Calibration(epoch, offset, 1.0), outcomes.measures(offset)))
-    calibration, measures = max(candidates, key=lambda candidate: candidate[1]["H"] or 0)
+    # An easy fold gives every epoch 100, and then the last is the safest.
+    calibration, measures = max(reversed(candidates), key=lambda candidate: candidate[1]["H"] or 0)
     scored = checkpoints[calibration.epochs]
     calibration = _with_temperature(calibration, scored)
     # A published method is only warned of, so that its figures stay comparable.

@@ -5,4 +5,4 @@ zsl:
   unlabelled: unseen
   projection: {scaling: minmax, jitter: 0}
   synthesis: {seen: 50, unseen: 300, cosine: 0, epochs: 25, batch: 300, rate: 1.0e-3}
-  f_vaegan: {epochs: 300, batch: 64, rate: 1.0e-4, hidden: 4096, noise: 312, critic_steps: 5, adversarial: 10, unconditional: 1}
+  f_vaegan: {epochs: 300, batch: 64, rate: 1.0e-4, hidden: 4096, noise: 312, critic_steps: 5, adversarial: 10, unconditional: 1, unconditional_steps: 5, warm_up: 0}

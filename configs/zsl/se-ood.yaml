@@ -6,4 +6,4 @@ zsl:
   projection: {scaling: minmax, jitter: 0}
   synthesis: {seen: 50, unseen: 300, cosine: 0, epochs: 25, batch: 300, rate: 1.0e-3}
   f_clswgan: {epochs: 56, batch: 64, rate: 1.0e-4, hidden: 4096, noise: 312, critic_steps: 5, classification: 0.01}
-  se_ood: {hidden: 512, latent: 64, pass_rate: 0.95}
+  se_ood: {epochs: 500, hidden: 512, latent: 64, pass_rate: 0.95, contrast: 0}

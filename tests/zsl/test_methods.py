@@ -56,6 +56,7 @@ def test_shots_teach_classes_whose_semantics_mislead(method, world, brief, tmp_p
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
 def test_published_configs_run(path, benchmark_folder, brief):
     sections = {name: {**value, "epochs": 1} for name, value in brief["zsl"].items() if "rate" in str(value)}
+    sections["se_ood"] = {**brief["zsl"]["se_ood"], "epochs": 1}
     _, result = trained(benchmark_folder, {"zsl": {**brief["zsl"], **sections}}, path)
     assert result.metrics["method"] == path.stem
     assert result.metrics["seen_accuracy"] > 0

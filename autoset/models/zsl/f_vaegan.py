@@ -32,10 +32,10 @@ class FVaegan(FeatureGenerator):
             error = binary_cross_entropy(rebuilt, real.clamp(0, 1), reduction="sum") / len(real)
         else:
             error = l2(rebuilt, real) / 2
-        loss = posterior.divergence() + error + self.adversarial_loss(problem, semantics)
+        loss = posterior.divergence() + error + self.adversarial_loss(problem, semantics, progress)
         self.train_epochs(loss, self.encoder, self.generator)
 
-    def adversarial_loss(self, problem: ZslProblem, semantics: Tensor) -> Tensor:
+    def adversarial_loss(self, problem: ZslProblem, semantics: Tensor, progress: float) -> Tensor:
         return -self.config.f_vaegan.adversarial * self.critic(self.imagine(semantics), semantics).mean()
 
 
@@ -48,19 +48,20 @@ class FVaeganD2(FVaegan):
         super().__init__(config, shape)
         self.second_critic = Mlp(self.feature_size, config.f_vaegan.hidden, 1)
 
-    def adversarial_loss(self, problem: ZslProblem, semantics: Tensor) -> Tensor:
+    def adversarial_loss(self, problem: ZslProblem, semantics: Tensor, progress: float) -> Tensor:
         assert problem.unlabelled is not None
-        settings = self.config.f_vaegan
-        for _ in range(settings.critic_steps):
+        settings, loss = self.config.f_vaegan, super().adversarial_loss(problem, semantics, progress)
+        if progress < settings.warm_up:
+            return loss
+        for _ in range(settings.unconditional_steps):
             real = problem.unlabelled[torch.randint(len(problem.unlabelled), (self.batch,))]
             with torch.no_grad():
                 fake = self._imagine_unlabelled(problem)
             self.train_epochs(critic_loss(self.second_critic, real, fake), self.second_critic)
-        realism = self.second_critic(self._imagine_unlabelled(problem)).mean()
-        return super().adversarial_loss(problem, semantics) - settings.unconditional * realism
+        return loss - settings.unconditional * self.second_critic(self._imagine_unlabelled(problem)).mean()
 
     def _imagine_unlabelled(self, problem: ZslProblem) -> Tensor:
         labels = torch.randint(problem.seen, len(problem.semantics), (self.batch,))
         if self.config.unlabelled == "all":
             labels[::2].random_(problem.seen)
-        return self.imagine(problem.semantics[labels])
+        return self.imagine(self.jittered(problem.semantics[labels]))

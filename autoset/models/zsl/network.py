@@ -57,7 +57,9 @@ class Network(Method):
         """`forward`, on projected features."""
 
     def fit(self, problem: ZslProblem) -> Iterator[int]:
-        self.project_features.fit(problem.train.features)
+        # Unlabelled images bring the directions in which only unseen classes differ.
+        pool = [] if problem.unlabelled is None else [problem.unlabelled]
+        self.project_features.fit(torch.cat([problem.train.features, *pool]))
         self.project_semantics.fit(problem.semantics[: problem.seen])
         problem = ZslProblem(
             Examples(self.project_features(problem.train.features), problem.train.labels),

@@ -11,6 +11,7 @@ from torch.nn.functional import normalize, softplus
 from autoset.config.zsl import ZslConfig
 from autoset.models.zsl.f_clswgan import FClswgan
 from autoset.models.zsl.layers import Mlp, l1, l2, seen_cross_entropy
+from autoset.models.zsl.network import epoch_steps
 from autoset.models.zsl.problem import Shape, ZslProblem
 
 SAMPLES = 10
@@ -31,22 +32,29 @@ class SeOod(FClswgan):
         self.decoder = Mlp(latent, hidden, self.semantic_size)
         self.latent_classifier = nn.Linear(latent, shape.seen)
 
-    def step(self, problem: ZslProblem, progress: float) -> None:
-        super().step(problem, progress)
-        features, semantics, labels = self.draw(problem)
-        mapped = self.mapping(features)
-        inputs = torch.stack([mapped, semantics])
+    def prepare(self, problem: ZslProblem) -> None:
+        """The gate has a schedule of its own, as it still gains when the generator has begun to overfit."""
+        super().prepare(problem)
+        for _ in range(self.config.se_ood.epochs * epoch_steps(len(problem.train), self.batch)):
+            self._teach_gate(problem)
+
+    def _teach_gate(self, problem: ZslProblem) -> None:
+        # No jitter here: the gate's job is to know the seen classes by heart.
+        batch = problem.train.batch(self.batch)
+        mapped, semantics = self.mapping(batch.features), problem.semantics[batch.labels]
+        # Only its own error trains the mapping, or it would send every image to some seen class.
+        inputs = torch.stack([mapped.detach(), semantics])
         samples = self._sample(inputs)
         codes = samples[:, :, 0]
-        rebuilt, targets = self.decoder(codes), inputs.detach()
-        loss = l2(mapped, semantics) + l1(rebuilt, targets) + l1(rebuilt, targets.flip(0))
+        rebuilt = self.decoder(codes)
+        loss = l2(mapped, semantics) + l1(rebuilt, inputs) + l1(rebuilt, inputs.flip(0))
         loss += ALIGNMENT * sinkhorn(samples[0], samples[1])
-        loss += seen_cross_entropy(self.latent_classifier(codes).flatten(0, 1), labels.repeat(2))
+        loss += seen_cross_entropy(self.latent_classifier(codes).flatten(0, 1), batch.labels.repeat(2))
         self.train_epochs(loss, self.mapping, self.encoder, self.decoder, self.latent_classifier)
 
     def arrange(self, semantics: Tensor) -> None:
         super().arrange(semantics)
-        self.centres = self._encode(semantics[: self.seen])[0]
+        self.centres = self._encode(semantics)[0]
         familiarity = self._familiarity(self.real_features[self.real_labels < self.seen])
         self.threshold = familiarity.quantile(1 - self.config.se_ood.pass_rate)
 
@@ -57,9 +65,11 @@ class SeOod(FClswgan):
         return torch.cat([seen + (self._familiarity(features) - self.threshold)[:, None], unseen], 1)
 
     def _familiarity(self, features: Tensor) -> Tensor:
-        """Rises with the cosine to the nearest seen class, on a scale that suits a softmax."""
+        """near(seen) - contrast near(unseen), where near = -log(1 - cosine to the group's nearest centre)."""
         cosines = self._encode(self.mapping(features))[0] @ self.centres.T
-        return -(1 - cosines.amax(1)).clamp(min=1e-6).log()
+        seen, unseen = (-(1 - cosines).clamp(min=1e-6).log()).tensor_split([self.seen], 1)
+        contrast = self.config.se_ood.contrast
+        return seen.amax(1) - (contrast * unseen.amax(1) if contrast else 0)
 
     def _encode(self, semantics: Tensor) -> tuple[Tensor, Tensor]:
         directions, concentrations = self.encoder(semantics).tensor_split([-1], -1)
