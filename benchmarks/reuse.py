@@ -1,52 +1,46 @@
-"""What starting from an ImageNet backbone's output neurons gives, at few images a class.
+"""What starting from an ImageNet backbone's output neurons gives, at one or two images a class.
 
-    python benchmarks/reuse.py SET DATASET [--model NAME] [--size N] [--images N] [--photos N]
+    python benchmarks/reuse.py SET [--model NAME] [--size N] [--draws N]
 
-SET has test.tar, which holds <class>/<image> photos that are not in the log, and DATASET is its build.
+SET has classes.txt and test.tar, which holds <class>/<image> photos. Each draw takes two photos of each
+class to learn from, and tests on the others.
 """
 
-import tempfile
-from collections import Counter
 from pathlib import Path
-from typing import Annotated
 
 import pandas as pd
+import torch
 import typer
 
 from autoset.config import load
+from autoset.features import extract
+from autoset.inputs.classes import ClassSpec
 from autoset.inputs.images import load_all
-from autoset.prediction.predict import predict
-from autoset.training.train import train
+from autoset.models import head, neurons
+from autoset.models.examples import Examples
 
 
-def main(
-    labelled_set: Path,
-    dataset: Path,
-    model: str = "microsoft/resnet-50",
-    size: int = 224,
-    images: Annotated[int, typer.Option(help="To learn from, of each class.")] = 5,
-    photos: Annotated[int, typer.Option(help="To test on, of each class.")] = 1000,
-) -> None:
-    settings = {"backbone.model": model, "backbone.size": size, "train.max_images": images}
-    sizes, rows, known = Counter[str](), {}, list[str]()
-    with tempfile.TemporaryDirectory() as scratch:
-        test, run = Path(scratch, "test"), Path(scratch, "run")
-        for name, content in load_all(str(labelled_set / "test.tar"), load().images):
-            sizes[label := Path(name).parent.name] += 1
-            if sizes[label] <= photos and isinstance(content, bytes):
-                (test / label).mkdir(parents=True, exist_ok=True)
-                (test / label / Path(name).name).write_bytes(content)
-        for reuse in True, False:
-            metrics = train(dataset, run, test=test, settings=settings | {"train.reuse": reuse})
-            known += metrics["reused"]
-            row = {"top-1": metrics["accuracy"], "top-5": metrics["top5_accuracy"]}
-            if known:
-                found = predict(run, [test / label for label in known], settings={"train.unknown": False})
-                right = found["label"] == [Path(name).parent.name for name in found["image"]]
-                row["top-1 of known classes"] = 100 * right.mean()
-            rows["old neurons" if reuse else "from zero"] = row
-    print(f"{metrics['counts']}\n{len(known)} of {len(sizes)} classes are known: {', '.join(known)}")
-    print(pd.DataFrame(rows).T.round(1).to_string())
+def main(labelled_set: Path, model: str = "microsoft/resnet-50", size: int = 128, draws: int = 4) -> None:
+    config = load(None, {"backbone.model": model, "backbone.size": size})
+    names = (labelled_set / "classes.txt").read_text().splitlines()
+    found = extract.embed(
+        load_all(str(labelled_set / "test.tar"), config.images), config.backbone, config.images
+    )
+    photos, rows = Examples(found.features, extract.class_numbers(found.names, names)), []
+    torch.manual_seed(0)
+    for _ in range(draws):
+        ranks = photos.ranks()
+        train, validation, test = photos[ranks == 0], photos[ranks == 1], photos[ranks > 1]
+        old, _ = neurons.related(model, [ClassSpec(name=name) for name in names], train)
+        known = old.any(1)[test.labels]
+        for start, weights in ("zero", None), ("old neurons", old):
+            # The first head has not learned from the validation photo, and the second has.
+            for images, fitted in enumerate(head.fit(train, validation, len(names), weights), 1):
+                right = 100.0 * (fitted.logits(test.features).argmax(1) == test.labels)
+                figures = right[known].mean(), right[~known].mean(), right.mean(), old.any(1).sum()
+                rows.append((images, start, *map(float, figures)))
+    table = pd.DataFrame(rows, columns=["images", "start", "known", "others", "all", "known classes"])
+    print(table.groupby(["images", "start"]).mean().round(1).to_string())
 
 
 if __name__ == "__main__":
