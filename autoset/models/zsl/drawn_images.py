@@ -4,6 +4,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from autoset.config.backbone import BackboneConfig
 from autoset.config.zsl import Training, ZslConfig
 from autoset.models.backbones.backbone import Backbone
 from autoset.models.zsl.image_gan import ImageGan
@@ -29,6 +30,11 @@ class DrawnImages(OnPixels, Synthesiser):
         assert self.config.backbone
         classes, owners = semantics.unique_consecutive(dim=0, return_inverse=True)
         each = self.config.drawing.per_class
-        pictures = self.painter.draw(classes.repeat_interleave(each, 0)).cpu().numpy()
-        features = Backbone(self.config.backbone).embed([Image.fromarray(picture) for picture in pictures])
-        return self.project_features(torch.tensor(features))[owners * each + torch.arange(len(owners)) % each]
+        features = embed_pictures(self.painter.draw(classes.repeat_interleave(each, 0)), self.config.backbone)
+        return self.project_features(features)[owners * each + torch.arange(len(owners)) % each]
+
+
+def embed_pictures(pictures: Tensor, backbone: BackboneConfig) -> Tensor:
+    with torch.device("cpu"):  # transformers loads under no other default device.
+        features = Backbone(backbone).embed(list(map(Image.fromarray, pictures.cpu().numpy())))
+    return torch.from_numpy(features).to(pictures.device)
