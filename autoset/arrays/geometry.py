@@ -6,6 +6,8 @@ from autoset.kernels import faiss
 
 EXACT_UP_TO = 8000
 """Above this many vectors, an inverted index is searched instead of every vector."""
+_SCANNED = 600
+"""About how many of them a search then looks at."""
 _WIDEST, _DIRECTIONS = 2048, 1024
 """Above the first many dimensions, only the second many strongest directions are evened out."""
 
@@ -13,7 +15,7 @@ _WIDEST, _DIRECTIONS = 2048, 1024
 def unit(vectors: np.ndarray) -> np.ndarray:
     if vectors.dtype == np.float16:  # The floor below would round to 0.
         vectors = vectors.astype(np.float32)
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
     return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
 
 
@@ -55,8 +57,9 @@ def index(vectors: np.ndarray) -> faiss.Index:
     count, size = vectors.shape
     built: faiss.Index = faiss.IndexFlatIP(size)
     if count > EXACT_UP_TO:
-        built = faiss.IndexIVFFlat(built, size, int(count**0.5), faiss.METRIC_INNER_PRODUCT)
-        built.cp.niter, built.cp.max_points_per_centroid, built.nprobe = 6, 64, 4
+        built = faiss.IndexIVFFlat(built, size, lists := int(2 * count**0.5), faiss.METRIC_INNER_PRODUCT)
+        built.cp.niter, built.cp.min_points_per_centroid, built.cp.max_points_per_centroid = 6, 1, 32
+        built.nprobe = max(4, _SCANNED * lists // count)
         built.train(vectors)
     built.add(vectors)
     return built
