@@ -28,7 +28,7 @@ from autoset.training import new_photos
 from autoset.training.run import Classifier, for_new_photos
 
 CLIENT = """
-import json, sys, tarfile
+import io, json, sys, tarfile
 import numpy, onnxruntime
 from PIL import Image, ImageOps
 
@@ -37,7 +37,7 @@ options.intra_op_num_threads = 1
 session, answers = onnxruntime.InferenceSession(sys.argv[1], options), {}
 with tarfile.open(sys.argv[2]) as tar:
     for member in filter(tarfile.TarInfo.isfile, tar):
-        image = ImageOps.exif_transpose(Image.open(tar.extractfile(member))).convert("RGB")
+        image = ImageOps.exif_transpose(Image.open(io.BytesIO(tar.extractfile(member).read()))).convert("RGB")
         answers[member.name] = [each.tolist() for each in session.run(None, {"image": numpy.asarray(image)})]
 print(json.dumps(answers))
 """
