@@ -8,10 +8,12 @@ import yaml
 from PIL import Image
 
 from autoset.config import load
+from autoset.config.backbone import BackboneConfig
 from autoset.drawing.features import draw_features
 from autoset.drawing.text import draw_between, draw_text
 from autoset.errors import UserError
 from autoset.models.cnn_rnn import TextEncoder
+from autoset.models.zsl.drawn_images import embed_pictures
 from autoset.models.zsl.image_gan import ImageGan
 from autoset.zsl.compare import zsl_compare
 from autoset.zsl.run import Run
@@ -83,27 +85,39 @@ def test_drawn_images_teach_unseen_classes_and_a_saved_run_draws_a_new_one(tiles
     assert run.probabilities(torch.ones(1, 64)).shape == (1, 19)
 
 
+def test_drawn_pictures_are_embedded_whatever_the_default_device(tiles):
+    pictures, backbone = (
+        torch.randint(256, (2, 64, 64, 3)).byte(),
+        BackboneConfig(**tiles.settings["backbone"]),
+    )
+    with torch.device("meta"):  # It stands in for a GPU.
+        features = embed_pictures(pictures, backbone)
+    assert torch.equal(features, embed_pictures(pictures, backbone))
+
+
 def test_sp_aen_rebuilds_photos_of_unseen_classes_with_its_own_decoder(tiles, tmp_path):
     assert train(tiles, tmp_path / "run", "sp-aen-pixels", **{"zsl.sp_aen.epochs": 5})["zsl_accuracy"] > 60
     # A decoder trained now, at this rate, would learn nothing.
     settings = {"drawing.decoder.rate": 1e-9}
     unseen = draw_features(tmp_path / "run", tiles.dataset, tmp_path / "out", settings=settings)["unseen"]
-    assert unseen["error"] < 0.8 * unseen["median_picture_error"]
+    # Not lower: the tiles' grain is random, and this decoder is tiny and briefly trained.
+    assert unseen["error"] < 0.7 * unseen["median_picture_error"]
     assert [path.name for path in (tmp_path / "out").glob("*.png")] == ["rebuilt.png"]
 
 
-def test_what_a_generator_imagines_follows_the_colours_of_the_classes(draw, tiles, tmp_path):
-    generator = {"zsl.autoencoder": {"hidden": 32, "rate": 0.01, "noise": 1}}
+def test_what_a_generator_imagines_has_the_colour_of_its_class(draw, tiles, tmp_path):
+    generator = {"zsl.autoencoder": {"hidden": 32, "rate": 0.01, "noise": 1}, "zsl.projection.jitter": 0}
     train(tiles, tmp_path / "run", "denoising-ae", **generator)
-    printed = draw("features", tmp_path / "run", tiles.dataset, "--out", tmp_path / "out")
+    # A smaller decoder would leave all colours near grey.
+    longer = "--set=drawing.decoder.epochs=10", "--set=drawing.decoder.width=8"
+    printed = draw("features", tmp_path / "run", tiles.dataset, "--out", tmp_path / "out", *longer)
     share = json.loads((tmp_path / "out/metrics.json").read_text())["nearest_of_class"]
-    assert share > 30  # Chance is 6.
+    assert share > 60  # Chance is 6.
     assert f"{share}%" in printed
     rows = np.asarray(Image.open(tmp_path / "out/imagined.png")).reshape(3, 86, -1, 3)
     colours = np.array([tiles.colour(name) for name in tiles.unseen])
     drawn = rows[:, 18:82, 4:408][:, :, np.arange(404) % 68 < 64].mean((1, 2))
-    # So short a training pulls all colours towards grey, so only their differences are compared.
-    assert np.corrcoef((drawn - drawn.mean(0)).ravel(), (colours - colours.mean(0)).ravel())[0, 1] > 0.6
+    assert np.abs(drawn[:, None] - colours).mean(2).argmin(1).tolist() == [0, 1, 2]
 
 
 def test_methods_and_data_that_do_not_go_together_are_explained(tiles, benchmark_folder, tmp_path):
