@@ -8,6 +8,7 @@ from autoset.config.zsl import ZslConfig
 from autoset.errors import UserError
 from autoset.inputs.tables import frames
 from autoset.models.zsl import BY_NAME, PIXEL_METHODS, lookup
+from autoset.models.zsl.problem import HELD_OUT
 from autoset.storage import AnyPath
 from autoset.training import run_folder
 from autoset.zsl import curves, sources
@@ -61,7 +62,9 @@ def zsl_train(
 def method_config(config: Config, data: ZslData) -> ZslConfig:
     """All the settings that `zsl.method` needs."""
     if data.semantics.vision_language:
-        return config.zsl.model_copy(update={"method": BY_NAME})
+        # Only the images shown to that model can validate, so every class takes its turn as unseen.
+        folds = config.zsl.folds or round(1 / HELD_OUT)
+        return config.zsl.model_copy(update={"method": BY_NAME, "folds": folds})
     if config.zsl.method not in PIXEL_METHODS:
         return config.zsl
     # Each checkpoint would run the backbone on new pictures.

@@ -139,7 +139,7 @@ def test_names_are_matched_to_photos_by_the_vision_language_model(home, by_name,
     metrics = zsl_train(tmp_path / "dataset", tmp_path / "run", **inputs)
     assert metrics["method"] == "default-by-name"
     assert min(metrics["u"], metrics["s"]) > 80
-    assert metrics["validation"]["seen_accuracy"] - metrics["validation"]["s"] <= 2.01
+    assert metrics["validation"]["seen_accuracy"] - metrics["validation"]["s"] <= 3.01
     # The slow model saw its share of the 300 training images, and the 72 test photos.
     assert (sizes.count(28), sizes.count(32)) == (300 + 72, 90 + 72)
 
@@ -219,5 +219,8 @@ def test_inputs_that_cannot_work_are_explained(home, with_backbone, tmp_path):
         sources.read(home / "dataset", load(), test=home / "test")
     with pytest.raises(UserError, match="must hold <class>/<image>"):
         sources.read(home / "dataset", load(None, with_backbone), test=home / "test/amber")
+    attributes = {"semantics": home / "attributes.csv", "method": "default-by-name"}
+    with pytest.raises(UserError, match="photos and words"):
+        zsl_train(home / "dataset", tmp_path / "run", **attributes)
     with pytest.raises(UserError, match="not a finished dataset"):
         sources.read(home / "images", load())

@@ -11,6 +11,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from autoset.errors import UserError
 from autoset.models.examples import Examples
 from autoset.models.zsl.default import Default, Views
 from autoset.models.zsl.problem import ZslProblem, folds
@@ -61,7 +62,7 @@ class NamedViews(Views):
 
 
 class ByName(Default):
-    most_lost = 2.0
+    most_lost = 3.0
 
     def new_views(self, seen: int) -> Views:
         return NamedViews(seen, self.shape.semantics, self.config.shots > 0)
@@ -76,7 +77,11 @@ class ByName(Default):
         problem: ZslProblem, count: int, shots: int, first: Tensor | None = None
     ) -> Iterator[tuple[ZslProblem, Examples]]:
         """Only images that the vision-language model saw can test. The others always train."""
-        shown = _was_shown(problem.train, problem.semantics.shape[1])
+        width = problem.semantics.shape[1]
+        shown = _was_shown(problem.train, width)
+        lengths = problem.train.features[shown, -width:].norm(dim=1)
+        if problem.shape.features <= width or (lengths - 1).abs().max() > 0.01:
+            raise UserError("Only `zsl train` on a dataset's photos and words goes by name. Use `default`.")
         rest = problem.train[~shown]
         # With the classes' numbers as their semantics, each fold tells how it has reordered them.
         numbered = ZslProblem(problem.train[shown], torch.arange(problem.seen), problem.seen)
