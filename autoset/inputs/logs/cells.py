@@ -29,7 +29,10 @@ def one_per_row(table: pa.Table, together: Sequence[str]) -> tuple[pa.Table, np.
 
     Lists in the other columns are taken to be in step with it.
     """
-    if not pc.any(pc.starts_with(pc.utf8_ltrim_whitespace(table[together[0]]), "[")).as_py():
+    first = table[together[0]]
+    if not (
+        _may_hold(first.chunks, b"[") and pc.any(pc.match_substring_regex(first, r"^[\s\xa0]*\[")).as_py()
+    ):
         return table, np.arange(len(table))
     lists = {
         name: _each_distinct(table[name].combine_chunks(), _items, pa.list_(pa.string())) for name in together
@@ -44,11 +47,16 @@ def one_per_row(table: pa.Table, together: Sequence[str]) -> tuple[pa.Table, np.
 
 def plain_queries(queries: pa.Array) -> pa.Array:
     """As they were typed, and without e-mail addresses."""
-    text = queries.buffers()[2].to_pybytes() if len(queries) and queries.buffers()[2] else b""
-    if not any(sign in text for sign in b"%&\\@{<"):  # Many times faster than the pattern.
+    if not _may_hold([queries], b"%&\\@{<"):
         return queries
     odd = pc.match_substring_regex(queries, _ODD)
     return pc.replace_with_mask(queries, odd, _each_distinct(queries.filter(odd), _plain, pa.string()))
+
+
+def _may_hold(chunks: Sequence[pa.Array], signs: bytes) -> bool:
+    """Many times faster than a pattern, so that a plain log pays next to nothing."""
+    texts = (text.to_pybytes() for chunk in chunks if (text := chunk.buffers()[2]))
+    return any(sign in text for text in texts for sign in signs)
 
 
 def _each_distinct(cells: pa.Array, function: Callable[[str], Any], kind: pa.DataType) -> pa.Array:

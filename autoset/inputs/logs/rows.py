@@ -117,10 +117,12 @@ def _check(found: Rows, chunk: Chunk) -> tuple[pa.Table, list[BadRow], dict[str,
     if layout.search:
         more["search"] = _hashes(trimmed(layout.search))
     values = (
-        pc.if_else(is_other, "", ids),
+        pc.if_else(is_other, "", ids) if is_other.true_count else ids,
         queries,
         clicks,
-        pc.if_else(pc.equal(locations, ""), None, locations),
+        pc.if_else(pc.equal(locations, ""), None, locations)
+        if layout.location
+        else pa.nulls(size, pa.string()),
     )
     rows = columns.with_columns(pa.table(list(values), schema=ROWS), **more)
     faults = {

@@ -38,4 +38,10 @@ def read_fields(
         parts.append(pa.table({field: pc.utf8_trim_whitespace(text) for field, text in texts.items()}))
     if not sum(map(len, parts)):
         raise UserError(f"{source} has no rows. It needs the columns {list(required)}.")
-    return pa.concat_tables(parts).to_pandas().reindex(columns=list(fields)).astype("str").fillna("")
+    return (
+        pa.concat_tables(parts, promote_options="default")
+        .to_pandas()
+        .reindex(columns=list(fields))
+        .astype("str")
+        .fillna("")
+    )
