@@ -83,7 +83,7 @@ class Emulator(ThreadingHTTPServer):
 
 @contextmanager
 def emulator():
-    logging.getLogger("gcp_storage_emulator").setLevel(logging.ERROR)
+    logging.getLogger("gcp_storage_emulator").setLevel(logging.CRITICAL)  # It logs each 404 as an error.
     with Emulator() as running:
         threading.Thread(target=running.serve_forever, args=(0.05,), daemon=True).start()
         try:
