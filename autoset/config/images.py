@@ -13,9 +13,9 @@ class DownloadConfig(Section):
     deadline: float = Field(30, gt=0)
     """Seconds for one whole response, from looking up the host to the last byte."""
     retries: int = Field(2, ge=0, le=10)
-    """Further tries after a timeout, a broken connection, or a status that may pass, such as 429."""
+    """Further tries after a timeout, a broken connection, or a status that may pass. A 429 uses none."""
     max_wait: float = Field(60, ge=0)
-    """The longest `Retry-After` to wait for, in seconds. After a longer one the URL is left to a rerun."""
+    """Seconds of pauses without an answer, after which a host's URLs are left to a rerun."""
     robots: bool = True
     """Respect robots.txt and `X-Robots-Tag`. Turn it off only for a server of your own."""
     allow_private: bool = False

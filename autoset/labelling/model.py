@@ -91,7 +91,7 @@ def fit(
         )
 
     def judged(found: concepts.Concepts) -> Model:
-        formed = replace(known, concepts=found.without(lexicon.numbered(known.vocabulary, denied)))
+        formed = replace(known, concepts=found).without(denied)
         return Model(
             formed, space, label_model.fit(formed.observe(sample), len(specs), labels, known.ancestors)
         )

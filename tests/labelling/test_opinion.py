@@ -57,7 +57,7 @@ def test_without_the_model_a_build_goes_on_and_says_so(unnamed, tmp_path, monkey
 
 
 def test_a_log_that_needs_none_pays_nothing(world, teacher, tmp_path):
-    assert "second_opinions" not in world.build(tmp_path / "out", teacher).run["counts"]
+    assert world.build(tmp_path / "out", teacher).record.counts.second_opinions == 0
 
 
 def test_a_description_outranks_most_clicks(new_world, teacher, tmp_path):

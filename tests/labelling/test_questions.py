@@ -36,12 +36,12 @@ def test_an_image_with_doubtful_look_alikes_outranks_a_lone_one_and_marked_ones_
 
 @pytest.fixture(scope="module")
 def kinds(tmp_path_factory, tiny_models):
-    """Lemons and citrons look the same, and no image is clicked under both. One word is private."""
+    """Yuzus look like lemons, and so do the images under a word that is too rare to share."""
     world = worlds.write_world(tmp_path_factory.mktemp("kinds"), tiny_models, each=20, noise=0)
     random = np.random.default_rng(3)
-    for number in range(24):
-        query = "lemony" if number < 4 else "yuzu" if number < 14 else "quince"
-        world.add(f"{query}{number}", worlds.picture(1 / 6 if number < 14 else 0.92, random), (query, 3))
+    for number in range(14):
+        query = "lemony" if number < 4 else "yuzu"
+        world.add(f"{query}{number}", worlds.picture(1 / 6, random), (query, 3))
     return world
 
 
@@ -50,12 +50,12 @@ def test_answers_about_words_are_obeyed_and_not_asked_again(kinds, tmp_path):
         marks = pd.DataFrame(answers, columns=["term", "label", "mark"]).assign(image_id="")
         result = kinds.build(tmp_path / "out", {"export_images": False}, marks=marks if answers else None)
         kept = pd.read_parquet(tmp_path / "out/manifest.parquet")
-        return result.record, kept.image_id.str.rstrip("0123456789").value_counts()
+        return result.record, kept.image_id.map(kinds.truth).fillna(kept.image_id.str[:4]).value_counts()
 
     first, before = build()
-    assert "yuzu" in first.classes[1].queries and "quince" not in before
+    assert before["yuzu"] == 10 and "blueberry" not in before
     assert "lemony" not in [question.term for question in first.questions]
-    second, after = build(("Yuzu", "lemon", "wrong"), ("quince", "plum", "right"))
-    assert "yuzu" not in second.classes[1].queries and after["quince"] >= 9
-    assert not {"yuzu", "quince"} & {question.term for question in second.questions}
+    second, after = build(("Yuzu", "lemon", "wrong"), ("blueberry", "plum", "right"))
+    assert "yuzu" not in after and min(after["blueberry"], after["lemon"]) >= 17
+    assert not {"yuzu", "blueberry"} & {question.term for question in second.questions}
     assert second.counts.marks_unmatched == 0

@@ -50,14 +50,6 @@ class Concepts:
         """Terms by concepts, 1 where a term means a concept."""
         return one_hot(self.of_term, len(self.heads))
 
-    def without(self, denied: Sequence[tuple[int, int]]) -> Concepts:
-        """With each (term, class) of `denied` no longer joined. A class keeps its own name."""
-        of_term = self.of_term.copy()
-        of_term[[term for term, label in denied if of_term[term] == label and term != self.heads[label]]] = (
-            DESCRIBES
-        )
-        return Concepts(of_term, self.heads, self.classes)
-
     def merged(self, into: np.ndarray) -> Concepts:
         """With each concept `n` made part of concept `into[n]`."""
         kept, renumbered = np.unique(into, return_inverse=True)

@@ -1,7 +1,7 @@
 """A vocabulary together with what its terms mean."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +45,20 @@ class Lexicon:
     senses: Senses | None = None
     ancestors: sparse.csr_array | None = None
     """Classes by classes: 1 for each broader class. None if no class has one."""
+    denied: sparse.csr_array | None = None
+    """Terms by classes: 1 where a term seemed to mean the class, and the user says that it does not."""
+
+    def without(self, denied: Sequence[tuple[str, int]]) -> Lexicon:
+        """With each word of `denied` no longer meaning the class beside it. A class keeps its own name."""
+        of_term, heads = self.concepts.of_term.copy(), self.concepts.heads
+        terms = [
+            t for t, label in numbered(self.vocabulary, denied) if of_term[t] == label and t != heads[label]
+        ]
+        if not terms:
+            return self
+        was = one_hot(np.where(np.isin(np.arange(len(of_term)), terms), of_term, -1), self.concepts.classes)
+        of_term[terms] = DESCRIBES
+        return replace(self, concepts=replace(self.concepts, of_term=of_term), denied=was)
 
     def name(self, concept: int) -> str:
         return spelled(self.vocabulary.terms[self.concepts.heads[concept]])
@@ -75,6 +89,9 @@ class Lexicon:
         documents = self.vocabulary.documents(images.clicks, len(images.features))
         evidence = documents @ self.concepts.members
         barred = (documents @ self.excluded + images.wrong + self.other_sense(images, documents)).sign()
+        if self.denied is not None:
+            refused = (documents @ self.denied).sign()
+            barred = barred.maximum(refused - refused * evidence[:, : refused.shape[1]].sign())
         barred.resize(evidence.shape)
         evidence = evidence - evidence * barred
         if self.ancestors is not None:  # Beside "tiger", a click for "animal" says nothing more.
