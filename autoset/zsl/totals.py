@@ -10,7 +10,7 @@ def find(values: np.ndarray) -> list[int]:
     """The totals, subtotals and closing averages among (rows, columns) numbers. An empty cell is NaN."""
     if len(values) > 2 and _matches(values[0], values[1:]):
         return [0]
-    found, plain, group = [], [], list[int]()
+    found, plain, group = list[int](), list[int](), list[int]()
     for number, row in enumerate(values):
         # Above the last two rows, one that repeats or averages others is more likely a class.
         closing = number >= len(values) - 2
@@ -27,7 +27,7 @@ def find(values: np.ndarray) -> list[int]:
 
 def could_be_chance(row: np.ndarray) -> bool:
     """Whether a class might well add up like this: by one number, or by a few zeros and ones."""
-    return not np.isnan(row).any() and (len(row) == 1 or (len(row) < 5 and np.isin(row, (0, 1)).all()))
+    return not np.isnan(row).any() and (len(row) == 1 or (len(row) < 5 and set(row) <= {0, 1}))
 
 
 def _matches(row: np.ndarray, others: np.ndarray) -> bool:
