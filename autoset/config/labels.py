@@ -25,7 +25,8 @@ class LabelsConfig(Section):
     doubt: float = Field(0.1, ge=0, le=0.5)
     """An image is doubtful if its confidence is further than this from both 0 and 1."""
     second_opinion: str | None = SIGLIP
-    """The SigLIP model to ask where clicks cannot settle a class. It is fetched only then. null is none."""
+    """The SigLIP model to ask where clicks cannot settle a class. It is fetched only then. null is none.
+    `zsl train` uses it for classes by name."""
     opinions: int = Field(1000, ge=1)
     """The most images to show to that model. Their neighbours learn from its answers."""
     ask_above: float = Field(0.06, ge=0)

@@ -67,7 +67,7 @@ def choose(judged: Judged, words: Words) -> list[Asked]:
     doubt, candidates = judged.doubt, [*_about_words(judged, words), *_about_images(judged)]
     if not candidates:
         return []
-    settles, chosen = sparse.vstack([row for _, row in candidates], "csr"), []
+    settles, chosen = sparse.vstack([row for _, row in candidates], "csr"), list[Asked]()
     left = np.ones(len(candidates), bool)
     while len(chosen) < MOST and (worth := settles @ doubt * left).max() > _WORTHWHILE:
         left[best := worth.argmax()] = False
