@@ -46,7 +46,7 @@ class TrainConfig(Section):
     """Decides which images are read, and every other random draw."""
     max_images: int = Field(1000, ge=2)
     """The most images of one class to learn from, those for validation included."""
-    reuse: bool = True
+    reuse: bool = False
     """If the backbone has an output layer, start the classes that it knows from their neurons."""
     unknown: bool = True
     """Answer `unknown` for a photo of no known class. It can be turned off in `train`, or in `predict`."""
