@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def _encoder(model: str) -> Any:
     return SentenceTransformer(str(hub.folder(model)), local_files_only=True)
 
 
-_light_encoder = cache(bert.Bert)
+_light_encoder, _lock = cache(bert.Bert), Lock()
 
 
 def _has_gpu() -> bool:
@@ -44,11 +45,13 @@ def _has_gpu() -> bool:
 
 def embed_texts(texts: Sequence[str], model: str) -> np.ndarray:
     """A unit vector for each text."""
-    if bert.supports(model) and not (len(texts) > _WORTH_A_GPU and _has_gpu()):
-        return _light_encoder(model).embed(texts)
-    return _encoder(model).encode(
-        list(texts), batch_size=256, normalize_embeddings=True, show_progress_bar=False
-    )
+    with _lock:  # A model is loaded once, and the library's tokenizers cannot be shared between threads.
+        if not bert.supports(model) or (len(texts) > _WORTH_A_GPU and _has_gpu()):
+            return _encoder(model).encode(
+                list(texts), batch_size=256, normalize_embeddings=True, show_progress_bar=False
+            )
+        encoder = _light_encoder(model)
+    return encoder.embed(texts)
 
 
 def whole_words(words: Iterable[str], model: str) -> set[str]:

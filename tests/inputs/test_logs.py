@@ -298,6 +298,14 @@ def test_unreadable_rows_are_kept_with_reasons(save):
         Log(path, max_unreadable=0)
 
 
+def test_an_endless_query_is_counted_as_unreadable(save):
+    log = Log(
+        save(json_lines([("a", "dog", 1), ("b", "\ufdfa" * 50_001, 1), ("c", "dog " * 2000 + "cat", 1)]))
+    )
+    assert [row[0] for row in log.rows] == ["a", "c"]
+    assert [reason for reason, _ in log.unreadable] == ["the query is too long"]
+
+
 def test_bad_json_lines_cost_no_others(save):
     good = json_lines([("a", "dog", 1)] * 700)
     log = Log(save(good + '{"image_id": "b", "que\n[1]\nnull\n' + json_lines([("c", "dog", 1.234)]) + good))

@@ -29,6 +29,8 @@ POSITIONS = 50
 UNREADABLE = pa.schema({"file": pa.string(), "reason": pa.string(), "text": pa.string()})
 MAX_TEXT = 1000
 """Characters kept of an unreadable row."""
+_LONGEST_QUERY = 50_000
+"""Characters. No description of a product comes near it."""
 _TOTALS = pa.array(["Total", "TOTAL", "total", "Totals", "Grand Total", "Sum"])
 _NOBODY = pa.array(
     ["", "0", "-1", "-", "null", "none", "nan", "n/a", "anonymous", "anon", "guest", "unknown"]
@@ -128,6 +130,7 @@ def _check(found: Rows, chunk: Chunk) -> tuple[pa.Table, list[BadRow], dict[str,
     faults = {
         "no image ID": pc.equal(ids, ""),
         "clicks are not a whole number": clicks.is_null(),
+        "the query is too long": pc.greater(pc.utf8_length(queries), _LONGEST_QUERY).fill_null(False),
         "a spreadsheet's total": pc.and_(pc.is_in(ids, _TOTALS), pc.equal(queries, "")),
     }
     faulty, bad = pc.and_not(reduce(pc.or_, faults.values()), is_other), list(found.unreadable)
