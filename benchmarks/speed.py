@@ -1,6 +1,6 @@
 """Speed and memory, as ratios within one run. Use a quiet machine.
 
-    python benchmarks/speed.py [--only PART]... [--set SET]... [--peer peer.py] [--shrink N]
+    python benchmarks/speed.py [--only PART]... [--set SET]... [--peer peer.py] [--config fast] [--shrink N]
 
 A set is a folder with clicks.tsv, classes.txt, images.tar and truth.tsv. `peer.py SET OUT` is a baseline.
 """
@@ -29,11 +29,13 @@ def peer(folder: Path, given: argparse.Namespace) -> Iterator[str]:
         truth, out = read_tsv(source / "truth.tsv"), folder / source.name
         theirs = run(given.peer, source, out / "peer").seconds
         yield f"{source.name}, peer: {theirs:.0f} s, {score(truth, out / 'peer')}"
-        for name, options in ("default", ()), ("fast", ("--config", CONFIGS / "fast.yaml")):
+        for name in "default", *given.config:
+            options = () if name == "default" else ("--config", CONFIGS / f"{name}.yaml")
             cold = build(source, out / name, *options).seconds
             yield f"{source.name}, {name}: {cold:.0f} s, {theirs / cold:.1f}x, {score(truth, out / name)}"
-            again = build(source, out / name, *options, "--set", "precision=0.99").seconds
-            yield f"  with a new cut: {again:.1f} s, {again / cold:.2f} of cold"
+            yield f"  estimated precision {read_run(out / name)['estimated_precision']}"
+        again = build(source, out / "default", "--set", "precision=0.99").seconds
+        yield f"  default with a new cut: {again:.0f} s, {score(truth, out / 'default')}"
 
 
 def scale(folder: Path, given: argparse.Namespace) -> Iterator[str]:
@@ -88,6 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--set", action="append", type=Path, default=[])
+    parser.add_argument("--config", action="append", default=[], help="Also time this one of configs/.")
     parser.add_argument("--peer", type=Path)
     parser.add_argument("--shrink", type=int, default=1, help="Divides the size of generated inputs.")
     given = parser.parse_args()

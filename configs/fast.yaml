@@ -4,3 +4,4 @@ backbone:
 labels:
   first_look: 84
   doubt: 0.2
+  opinions: 200

@@ -37,8 +37,8 @@ def test_the_cut_keeps_as_much_as_the_precision_allows(values, precision):
     values = thresholds.rounded(np.array(values))
     cut = thresholds.cut_for(precision, thresholds.histogram_of(values))
     kept, left = values[values >= cut], values[(values < cut) & (values >= 0.5)]
-    assert not len(kept) or kept.mean() >= precision - 1e-6
-    assert not len(left) or values[values >= left.max()].mean() < precision
+    assert not len(kept) or thresholds.cautious(kept.mean()) >= precision - 1e-6
+    assert not len(left) or thresholds.cautious(values[values >= left.max()].mean()) < precision
 
 
 @given(st.lists(phrases, max_size=3), st.lists(phrases, min_size=1, max_size=4))

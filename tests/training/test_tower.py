@@ -19,9 +19,7 @@ SMALL = {
 
 
 def test_a_tower_learns_from_clicks_and_builds_with_no_download(command, new_world, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "autoset.models.backbones.hub.snapshot_download", lambda *_, **__: pytest.fail("downloaded")
-    )
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("downloaded"))
     world, tower = new_world(each=25), tmp_path / "tower"
     world.add("broken", b"no picture", ("lemon", 3))
     world.add("absent", None, ("lemon", 3))

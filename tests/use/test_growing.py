@@ -13,7 +13,8 @@ from PIL import Image, ImageDraw
 import autoset
 from autoset.pipeline.stages import split
 
-SHARES = {"test_share": 0.3, "val_share": 0.3}
+SHARES = {"test_share": 0.3, "val_share": 0.3, "min_confidence": 0.3}
+"""With a low cut, the wrong mark below costs no other image its place."""
 
 
 def signed(picture):

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from autoset.arrays.matrices import one_hot, padded, row_argmax
 from autoset.inputs.classes import ClassSpec
-from autoset.inputs.queries import normalise
+from autoset.inputs.logs.cells import plain_queries
+from autoset.inputs.queries import normalise, normalise_one
 from autoset.labelling.clicks import weights
 from autoset.labelling.observations import Observations
 from autoset.labelling.queries import spelling
@@ -198,9 +199,10 @@ def numbered(vocabulary: Vocabulary, pairs: Sequence[tuple[str, int]]) -> list[t
 
 
 def _terms(phrases: Sequence[str]) -> list[str]:
-    return [term for term in as_terms(normalise(pa.array(phrases, pa.string()))) if term]
+    """A phrase is read as a query is, so that it matches one that is spelled the same."""
+    return [term for term in as_terms(normalise(plain_queries(pa.array(phrases, pa.string())))) if term]
 
 
 def _names(spec: ClassSpec, typed: Container[str]) -> list[str]:
-    given = _terms([spec.name, *spec.synonyms])
+    given = _terms([spec.name, *spec.synonyms]) or as_terms([normalise_one(spec.name)])
     return given + [form for term in given for form in spelling.other_spacings(term, typed)]

@@ -49,7 +49,7 @@ def tiles(tmp_path_factory, tiny_models):
     painter = {"width": 4, "critic_width": 4, "code": 8, "batch": 8, "rate": 0.01}
     settings = {
         "backbone": {"model": tiny_models["backbone.model"], "size": 28, "dtype": "float32"},
-        "text_encoder": {"features": 8, "width": 16, "hidden": 16, "epochs": 4, "rate": 0.02, "folds": 2},
+        "text_encoder": {"features": 8, "width": 16, "hidden": 16, "epochs": 8, "rate": 0.02, "folds": 2},
         "drawing": {
             "gan": {**painter, "epochs": 3, "noise": 2, "pixel": 10},
             "decoder": {**painter, "epochs": 4},
