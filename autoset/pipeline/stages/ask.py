@@ -109,8 +109,9 @@ def _senses(
 ) -> Iterator[Question]:
     """These come first, since a whole class hangs on each."""
     senses, ids = fit.lexicon(learned).senses, learned.read(0, "sample")["image_id"]
-    for n in np.flatnonzero(senses.meant < 0) if senses else ():
-        assert senses
+    if not senses:
+        return
+    for n in np.flatnonzero(senses.meant < 0):
         first, second = (ids.take(rows).unique().to_pylist() for rows in senses.examples[n])
         stake = int((judged.label == senses.classes[n]).sum())
         yield Question(
