@@ -1,5 +1,8 @@
 """What is taken from the hub's cache, with a stand-in for the download."""
 
+import selectors
+import socket
+
 import huggingface_hub
 import pytest
 from huggingface_hub._tree_cache import TreeCacheEntry, write_tree_cache
@@ -22,6 +25,19 @@ def test_only_a_whole_copy_in_the_cache_is_used(tmp_path, monkeypatch, listed, p
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda model, **options: "downloaded")
     assert hub.folder.__wrapped__("some/model").name == (commit if present == 3 else "downloaded")
+
+
+@pytest.mark.parametrize("name", ["HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"])
+def test_an_endless_timeout_is_one_that_a_socket_can_wait_for(monkeypatch, name):
+    def download(model, **options):
+        ours, theirs = socket.socketpair()
+        with ours, theirs, selectors.DefaultSelector() as selector:
+            selector.register(ours, selectors.EVENT_WRITE)
+            return "downloaded" if selector.select(getattr(huggingface_hub.constants, name)) else "silent"
+
+    monkeypatch.setattr(f"huggingface_hub.constants.{name}", 10**9)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert hub.folder.__wrapped__("some/model").name == "downloaded"
 
 
 def test_a_cut_file_is_named(tmp_path):

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 TRAINED_SIZE = "autoset_size"
 """In a tower's config.json: the only size that it knows, which overrides `backbone.size`."""
+_LONGEST_WAIT = 2**31 // 1000
+"""Seconds: the most that the operating system can poll for."""
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensors"]
 
 
@@ -28,12 +30,21 @@ def folder(model: str) -> Path:
     if (local := Path(model).expanduser()).is_dir():
         return local.resolve()
     try:
-        return _cached(model) or Path(huggingface_hub.snapshot_download(model, allow_patterns=_FILES))
+        return _cached(model) or _download(model)
     except Exception as error:  # The client raises its own errors, its HTTP library's and ValueError.
         cause = str(error).strip().splitlines()[0]
         raise UserError(
             f"Cannot get the model {model!r} ({cause}). Check its name and the network, or name a folder."
         ) from error
+
+
+def _download(model: str) -> Path:
+    from huggingface_hub import constants
+
+    # People set these very high to mean "never", and the client's sockets overflow on that.
+    for name in "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT":
+        setattr(constants, name, min(getattr(constants, name), _LONGEST_WAIT))
+    return Path(huggingface_hub.snapshot_download(model, allow_patterns=_FILES))
 
 
 def _cached(model: str) -> Path | None:
