@@ -38,7 +38,7 @@ def show_config(config: ConfigFile = None, assignments: Assignments = None) -> N
 def main() -> None:
     # Libraries make a million lasting objects. Sweeping them, also at exit, is a fifth of a short run.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())  # Triton complains if it is not swept.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():

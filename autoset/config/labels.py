@@ -33,6 +33,8 @@ class LabelsConfig(Section):
     """Ask it if the text seems to miss more than this many images of the classes for each one kept."""
     rounds: int = Field(2, ge=1, le=20)
     """How often the classes' looks are learned again from the labels so far."""
+    visual_weight: float = Field(1.0, gt=0, le=1)
+    """How far looks count against clicks. Lower it for a weak backbone, as a tower's config does."""
     neighbour_weight: float = Field(1.5, ge=0)
     """Log-odds for a class that all of an image's nearest neighbours belong to."""
     form_queries: bool = True

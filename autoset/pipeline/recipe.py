@@ -99,7 +99,8 @@ class Recipe:
             siglip.backbone(teacher)  # A wrong model is reported before the long stages, not after them.
         if self.specs and self.config.precision and not self.can_estimate:
             raise UserError(
-                "The paper's rule, or a tower as backbone, cannot aim for a precision. Set min_confidence."
+                "The paper's rule, or a tower without its build.yaml, cannot aim for a precision. "
+                "Set min_confidence."
             )
 
     @classmethod
@@ -305,9 +306,9 @@ class Recipe:
 
     @property
     def can_estimate(self) -> bool:
-        """The paper's cosines are no probabilities, and a tower has learned the clicks that it judges."""
+        """The paper's cosines are no probabilities, and a tower is too sure of itself at full weight."""
         by_tower = not self.sources.features and is_tower(self.config.backbone.model)
-        return self.config.labels.rule == "judge" and not by_tower
+        return self.config.labels.rule == "judge" and not (by_tower and self.config.labels.visual_weight == 1)
 
     def _teacher(self) -> TeacherSettings | None:
         config = self.config

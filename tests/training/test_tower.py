@@ -34,10 +34,13 @@ def test_a_tower_learns_from_clicks_and_builds_with_no_download(command, new_wor
     assert Backbone(BackboneConfig(model=str(tower))).size == 28
 
     world.settings = {}
-    assert world.build(tmp_path / "dataset", config=tower / "build.yaml").estimated_precision is None
+    estimate = world.build(tmp_path / "dataset", config=tower / "build.yaml").estimated_precision
+    assert 0.5 < estimate < world.score(tmp_path / "dataset")[0] + 0.05
     assert min(world.score(tmp_path / "dataset")) > 0.85
     with pytest.raises(UserError, match="cannot aim"):
-        world.build(tmp_path / "dataset", {"precision": 0.9}, config=tower / "build.yaml")
+        world.build(
+            tmp_path / "dataset", {"precision": 0.9, "labels.visual_weight": 1}, config=tower / "build.yaml"
+        )
 
 
 def test_the_regulariser_keeps_filters_apart(world, tmp_path):

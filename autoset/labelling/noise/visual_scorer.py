@@ -4,6 +4,8 @@ With x an image's whitened unit features, μ_z a concept's prototype, and votes 
 
     log P(z | x) = SHARPNESS cos(x, μ_z) + neighbour_weight votes_z + log P(z) + constant
     typicality = TYPICAL cos(x, μ_best) - JUNK cos(x, μ_junk) + neighbour_weight support_best
+
+All but log P(z) is multiplied by visual_weight.
 """
 
 from typing import NamedTuple
@@ -86,18 +88,20 @@ class VisualScorer:
         concepts = np.hstack([clicked, nearest])
         cosines = geometry.cosines(points, self._prototypes, concepts)
         neighbours = self._neighbours(points)
+        weight, votes = self._config.visual_weight, gather(neighbours @ self._posteriors, concepts)
+        sharpness = weight * _SHARPNESS
         logits = (
-            _SHARPNESS * cosines
-            + self._config.neighbour_weight * gather(neighbours @ self._posteriors, concepts)
+            sharpness * cosines
+            + weight * self._config.neighbour_weight * votes
             + np.log(self.prior[concepts])
         )
         # The other concepts have chance cosines, and among thousands those add up.
-        chance = np.minimum(_SHARPNESS**2 / 2 / points.shape[1], _SHARPNESS * similarities[:, -1])
+        chance = np.minimum(sharpness**2 / 2 / points.shape[1], sharpness * similarities[:, -1])
         others = chance + np.log(np.maximum(1 - (self.prior[concepts] * (concepts >= 0)).sum(1), 1e-9))
         log_probs = special.log_softmax(np.c_[np.where(concepts >= 0, logits, -1e4), others], axis=1)[:, :-1]
         best = np.arange(len(observed)), log_probs.argmax(1)
         support = gather(neighbours @ self._vouches, concepts)[best] - neighbours @ self._junk
-        typicality = (
+        typicality = weight * (
             _TYPICAL * cosines[best]
             - _JUNK * points @ self._junk_prototype
             + self._config.neighbour_weight * support

@@ -65,12 +65,20 @@ def train_tower(
     _write_text_model(f"{out}/text", data.words, space["words"])
     build = {
         "backbone": {"model": out, "size": resolved.tower.size},
-        "labels": {"first_look": None},
+        "labels": {"first_look": None, "second_opinion": None, "visual_weight": _visual_weight(metrics)},
         "text_model": f"{out}/text",
     }
     storage.write_bytes(f"{out}/{BUILD_CONFIG}", yaml.safe_dump(build, allow_unicode=True).encode())
     run_folder.finish(out, KIND, {"words": data.words, "tower": resolved.tower.model_dump()}, metrics)
     return metrics
+
+
+def _visual_weight(metrics: dict[str, Any]) -> float:
+    """A tower that retrieves its held-out images poorly would overrule right clicks with wrong looks."""
+    gained = (metrics["mean_average_precision"] - metrics["chance_precision"]) / max(
+        1 - metrics["chance_precision"], 1e-6
+    )
+    return round(float(np.clip(gained, 0.01, 0.9)) ** 0.5, 2)
 
 
 def _train(data: ClickDocuments, config: TowerConfig) -> tuple[Tower, Tensor]:
