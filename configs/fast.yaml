@@ -3,5 +3,5 @@ backbone:
   size: 140
 labels:
   first_look: 84
-  doubt: 0.2
+  doubt: 0.3
   opinions: 200

@@ -57,7 +57,9 @@ def index(vectors: np.ndarray) -> faiss.Index:
     count, size = vectors.shape
     built: faiss.Index = faiss.IndexFlatIP(size)
     if count > EXACT_UP_TO:
-        built = faiss.IndexIVFFlat(built, size, lists := int(2 * count**0.5), faiss.METRIC_INNER_PRODUCT)
+        # A search mostly waits for memory, so the vectors are held in half precision.
+        lists, half = int(2 * count**0.5), faiss.ScalarQuantizer.QT_fp16
+        built = faiss.IndexIVFScalarQuantizer(built, size, lists, half, faiss.METRIC_INNER_PRODUCT, False)
         built.cp.niter, built.cp.min_points_per_centroid, built.cp.max_points_per_centroid = 6, 1, 32
         built.nprobe = max(4, _SCANNED * lists // count)
         built.train(vectors)

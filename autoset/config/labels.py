@@ -22,7 +22,7 @@ class LabelsConfig(Section):
     first_look: int | None = Field(126, ge=28)
     """Side in pixels of the first look at each image. Doubtful ones get a second, at backbone.size.
     With null, every image gets one look at backbone.size."""
-    doubt: float = Field(0.1, ge=0, le=0.5)
+    doubt: float = Field(0.2, ge=0, le=0.5)
     """An image is doubtful if its confidence is further than this from both 0 and 1."""
     second_opinion: str | None = SIGLIP
     """The SigLIP model to ask where clicks cannot settle a class. It is fetched only then. null is none.

@@ -26,7 +26,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _FREQUENCIES = np.argsort(np.hypot(*np.indices((32, 32))).ravel(), kind="stable")[1 : _SHAPE + 1]
 # Photos fade with frequency. Undoing that lets fine detail tell look-alikes apart.
 _BOOST = np.hypot(*np.unravel_index(_FREQUENCIES, (32, 32)))
-_PLANES = np.random.default_rng(0).choice([-1, 1], (_SHAPE, BANDS * _BITS))
+_PLANES = np.random.default_rng(0).choice([-1, 1], (_SHAPE, BANDS * _BITS)).astype(np.float32)
+"""Floats are many times faster than integers, and hold these sums exactly."""
 
 
 def signatures(pictures: Sequence[Image.Image]) -> np.ndarray:
@@ -49,7 +50,7 @@ def feature_signatures(features: np.ndarray) -> np.ndarray:
 
 def keys(signatures: np.ndarray) -> np.ndarray:
     """A key per picture and band."""
-    signs = (signatures[:, :_SHAPE].astype(np.int32) @ _PLANES > 0).reshape(len(signatures), _BITS, BANDS)
+    signs = (signatures[:, :_SHAPE] @ _PLANES > 0).reshape(len(signatures), _BITS, BANDS)
     return (signs << np.arange(_BITS)[:, None]).sum(1) + (np.arange(BANDS) << _BITS)
 
 

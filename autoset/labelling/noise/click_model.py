@@ -48,7 +48,9 @@ _IMPOSSIBLE = -50
 ODD, BENEFIT = 0.05, 4.0
 """A few right images of any class look odd. Where no larger a share of a log disagrees with its clicks,
 looking odd is therefore little evidence, and a clicked class gets up to this benefit of the doubt."""
-_MOST_IMAGES = 30_000
+_MOST_IMAGES, _FEWEST = 30_000, 100
+_APART = 4
+"""Standard deviations between two groups that hardly overlap. One bell, cut in half, gives 2.7."""
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,20 @@ class ClickModel:
     """(C + 1,): P(z) by clicks alone, with junk last."""
     benefit: float = 0.0
     """Log-odds added to each listed class that the image was clicked under."""
+    slope: float = 1.0
+    """Multiplies typicality."""
 
     def posteriors(self, observed: Observations, scores: VisualScores, classes: int) -> np.ndarray:
         """(N, K): P(z | x, c). What a row lacks of 1 is the probability of junk."""
-        likelihood = _Likelihood(observed, scores, classes, self.typicality)
+        likelihood = _Likelihood(observed, scores, classes, self.typicality, self.slope)
         joint = likelihood.joint(Weights(*torch.tensor(self.weights)), torch.tensor(self.totals))
         return (joint + self.benefit * likelihood.named - likelihood.skipped).softmax(1)[:, :-1].numpy()
 
 
 class _Likelihood:
-    def __init__(self, observed: Observations, scores: VisualScores, classes: int, typicality: float) -> None:
+    def __init__(
+        self, observed: Observations, scores: VisualScores, classes: int, typicality: float, slope: float
+    ) -> None:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.tensor(values, dtype=torch.float32)
 
@@ -81,7 +87,7 @@ class _Likelihood:
         self.named = pad(self.clicked & torch.from_numpy(concepts < classes), (0, 1))
         self.visual, self.mistakes = tensor(scores.log_probs), tensor(scores.mistakes)
         self.skipped = pad(tensor(gather(observed.skipped, concepts)), (0, 1))
-        self.typicality = tensor(scores.typicality - typicality)[:, None]
+        self.typicality = tensor(slope * (scores.typicality - typicality))[:, None]
         self.states = pad(torch.from_numpy(concepts), (0, 1), value=-1)
 
     def by_clicks(self, w: Weights[Tensor]) -> tuple[Tensor, Tensor]:
@@ -109,15 +115,29 @@ class _Likelihood:
         return visual + clicks
 
 
+def _slope(typicality: np.ndarray) -> float:
+    """Above 1 if the images fall into two clearly separate groups: looks then tell junk more surely.
+
+    The clicks cannot teach this, since junk and a misfiled image are clicked alike.
+    """
+    is_low = typicality < typicality.mean()
+    for _ in range(10):  # Two-means.
+        if min(is_low.sum(), (~is_low).sum()) < _FEWEST:
+            return 1.0
+        low, high = typicality[is_low].mean(), typicality[~is_low].mean()
+        is_low = typicality < (low + high) / 2
+    spread = np.std(typicality - np.where(is_low, low, high))
+    return float(np.clip((high - low) / max(spread, 1e-6) / _APART, 1, 3))
+
+
 def fit(observed: Observations, scores: VisualScores, prior: np.ndarray, classes: int) -> ClickModel:
     rows = np.flatnonzero(~observed.described)
     if not len(rows):
         return ClickModel(_USUAL.numpy(), 0.0, np.append(prior, 1))
     rows = rows[:: len(rows) // _MOST_IMAGES + 1]
     typicality, base = float(scores.typicality[rows].mean()), torch.tensor(prior, dtype=torch.float32)
-    likelihood = _Likelihood(
-        observed[rows], VisualScores(*(field[rows] for field in scores)), classes, typicality
-    )
+    scores, slope = VisualScores(*(field[rows] for field in scores)), _slope(scores.typicality[rows])
+    likelihood = _Likelihood(observed[rows], scores, classes, typicality, slope)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         weights = torch.tensor(values, dtype=torch.float32, requires_grad=True)
@@ -132,4 +152,4 @@ def fit(observed: Observations, scores: VisualScores, prior: np.ndarray, classes
         1
     ).sum().clamp(1)
     benefit = BENEFIT * (ODD / max(1 - float(agreeing), ODD)) ** 3
-    return ClickModel(weights.numpy(), typicality, totals.numpy(), benefit)
+    return ClickModel(weights.numpy(), typicality, totals.numpy(), benefit, slope)

@@ -28,14 +28,14 @@ def histogram_of(confidence: np.ndarray) -> list[int]:
 def doubt_for(doubt: float, histogram: list[int]) -> tuple[float, int]:
     """How far from 0 and 1 a confidence must be to earn a second look, and how many are.
 
-    When over a fifth are in doubt, the first look is too coarse for these pictures, and its surer
+    When over a fifth are in some doubt, the first look is too coarse for these pictures, and its surer
     predictions are suspect too.
     """
 
     def count(margin: float) -> int:
         return int(np.dot(histogram, is_doubtful(np.arange(STEPS + 1) / STEPS, margin)))
 
-    margin = doubt / 3 if count(doubt) > sum(histogram) / 5 else doubt
+    margin = doubt / 6 if count(doubt / 2) > sum(histogram) / 5 else doubt
     return margin, count(margin)
 
 
