@@ -62,11 +62,14 @@ def judge(folder: Path, run: Path) -> None:
     )
     wanted = np.tile(asked["class"].unique(), PER_CLASS)
     unseen, trains = (folder / "unseen.txt").read_text().splitlines(), np.arange(len(labels)) % 4 > 0
+    again = draw_text(run, list(asked["caption"][::PER_CLASS]), count=4)
+    by_class = np.mean([photos[labels == name].std(0).mean() for name in set(labels)])
+    print(f"Spread of a pixel: {again.std(1).mean():.0f} for one text, {by_class:.0f} in a class's photos")
     for look in histograms, resnet:
         real, fake = np.split(look(np.concatenate([photos, drawn])), [len(photos)])
         for group in "seen", "unseen":
             among, of_group = (np.isin(names, unseen) == (group == "unseen") for names in (labels, wanted))
-            model = make_pipeline(StandardScaler(), LogisticRegression(C=0.05, max_iter=300))
+            model = make_pipeline(StandardScaler(), LogisticRegression(alpha=20, max_iter=300))
             model.fit(real[among & trains], labels[among & trains])
             print(
                 f"{look.__name__}, {group}: drawn {100 * model.score(fake[of_group], wanted[of_group]):.1f}",

@@ -29,7 +29,7 @@ def main() -> None:
         variants = {
             "attributes": (arguments.folder / "attributes.csv", {}),
             "words": (table, {"tokens": "words"}),
-            "words-one-encoder": (table, {"tokens": "words", "folds": 1}),
+            "words-three-encoders": (table, {"tokens": "words", "folds": 3}),
             "characters": (table, {"tokens": "characters"}),
             "words-queries": (None, {"tokens": "words"}),
             "characters-queries": (None, {"tokens": "characters"}),

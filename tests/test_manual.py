@@ -48,6 +48,7 @@ def folder(tmp_path_factory, tiny_models):
         (folder / name).write_text("\n".join(lines) + "\n")
     tiny = {
         default.backbone.model: tiny_models["backbone.model"],
+        default.drawing.gan.matcher: tiny_models["backbone.model"],
         default.text_model: tiny_models["text_model"],
     }
     with pytest.MonkeyPatch.context() as patch:

@@ -41,10 +41,21 @@ class PainterConfig(Section):
 
 
 class GanConfig(PainterConfig):
+    epochs: int = Field(12, ge=1)
+    """Passes over the photos."""
+    rate: Rate = 3e-3
+    width: int = Field(32, ge=1)
+    """Channels of the generator's finest map. Each coarser one has twice as many."""
+    adversarial: Weight = 0.0
+    """Weight of the verdict of a critic that is trained on pixels. It needs far longer than `matcher`."""
     texts: int = Field(4, ge=1)
     """`draw train` describes a photo by the mean of up to this many of its texts."""
-    between: float = Field(0.25, ge=0, le=1)
-    """Pictures for midpoints of two texts that the generator also learns from, as a share of the batch."""
+    between: float = Field(0.0, ge=0, le=1)
+    """Pictures for midpoints of two texts that the trained critic also judges, as a share of the batch."""
+    matcher: str = "microsoft/resnet-18"
+    """A frozen Hugging Face vision model, to which a picture must look like its photo."""
+    matching: Weight = 8.0
+    """Weight of that. With 0, the model is not fetched."""
 
 
 class DecoderConfig(PainterConfig):

@@ -11,7 +11,7 @@ from autoset.config.zsl import Batch, Hidden, Rate
 class TextEncoderConfig(Section):
     tokens: Literal["words", "characters"] | None = None
     """What a CNN-RNN encoder reads. With null, `zsl train` uses text_model and `draw train` reads words."""
-    folds: int = Field(3, ge=1)
+    folds: int = Field(1, ge=1)
     """Encoders to train, each without some seen classes, whose vectors it then gives. 1 trains one on all."""
     features: int = Field(64, ge=1)
     """Principal components of the image features, and so the length of a text's vector."""

@@ -34,9 +34,6 @@ def draw_train(
     queries. The classes in `unseen`, and the test split, are left out.
     """
     started, resolved = time.process_time(), load(config, settings)
-    if "folds" not in resolved.text_encoder.model_fields_set:
-        # Nothing is validated on class vectors here, so one encoder may learn from every class.
-        resolved = load(resolved, {"text_encoder.folds": 1})
     out = run_folder.check(out, KIND)
     mined = Mined(dataset, resolved, unseen)
     if not mined.seen:

@@ -36,7 +36,7 @@ SMALL = {
         **dict.fromkeys(["gmmn", "ac_gan", "autoencoder", "f_clswgan", "f_vaegan", "sp_aen"], NETWORK),
     },
     "text_encoder": {"features": 4, "width": 2, "hidden": 2, "epochs": 1, "folds": 2},
-    "drawing": {"gan": PAINTER | {"noise": 2}, "decoder": PAINTER},
+    "drawing": {"gan": PAINTER | {"noise": 2, "matching": 0}, "decoder": PAINTER},
     "tower": {"size": 28, "widths": [4, 4], "dimensions": 4, "epochs": 1},
 }
 

@@ -35,7 +35,7 @@ def doubt_for(doubt: float, histogram: list[int]) -> tuple[float, int]:
     def count(margin: float) -> int:
         return int(np.dot(histogram, is_doubtful(np.arange(STEPS + 1) / STEPS, margin)))
 
-    margin = doubt / 6 if count(doubt / 2) > sum(histogram) / 5 else doubt
+    margin = doubt / 6 if count(doubt) and count(doubt / 2) > sum(histogram) / 5 else doubt
     return margin, count(margin)
 
 

@@ -1,13 +1,15 @@
 """One network that draws 64-pixel pictures from vectors, with the critic that trains it.
 
-With noise and texts' vectors it is the GAN-INT-CLS of Reed et al. (ICML 2016). With image features and a
-pixel loss it is the decoder of SP-AEN (Chen et al., 2018) and of f-VAEGAN-D2 (Xian et al., 2019).
+With noise, texts' vectors and its own critic it is the GAN-INT-CLS of Reed et al. (ICML 2016); by default a
+frozen `Matcher` takes the critic's place. With image features and a pixel loss it is
+the decoder of SP-AEN (Chen et al., 2018) and of f-VAEGAN-D2 (Xian et al., 2019).
 """
 
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cached_property
 from itertools import pairwise
+from math import isqrt, pi
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +19,7 @@ from autoset import progress
 from autoset.config.drawing import GanConfig, PainterConfig
 from autoset.errors import UserError
 from autoset.models.zsl.layers import Mlp, verdict_loss
+from autoset.models.zsl.matcher import Matcher
 from autoset.models.zsl.network import epoch_steps
 from autoset.models.zsl.projection import TINY
 
@@ -25,12 +28,20 @@ COARSEST = 4
 CHUNK = 256
 DETAIL = 0.1
 """Slows the learning of single pixels, which would otherwise cover a short run's pictures with a grid."""
+_LAYOUT = 0.5
+"""Weight of the squared distance between a picture's layout and the noise that asked for it."""
 MEMORY = 100
 """Steps that the generator's weights are averaged over. The average draws more steadily than any step."""
 
 
 def _widths(finest: int, stride: int) -> list[int]:
     return [finest << level for level in range((SIDE // stride // COARSEST).bit_length())]
+
+
+def _layouts(pictures: Tensor, size: int) -> Tensor:
+    """(n, size): the lowest cosine waves of each picture's brightness, which say where light and dark go."""
+    waves = (torch.arange(isqrt(size) + 1)[:, None] * (torch.arange(SIDE) + 0.5) * pi / SIDE).cos()
+    return (waves @ pictures.mean(1) @ waves.T).flatten(1)[:, 1 : size + 1]
 
 
 class Generator(nn.Module):
@@ -91,6 +102,7 @@ class ImageGan(nn.Module):
     def __init__(self, config: PainterConfig, size: int) -> None:
         super().__init__()
         self.config, self.steps = config, 0
+        self._matching = config.matching if isinstance(config, GanConfig) else 0
         self.learner = Generator(config, size)
         self.generator = deepcopy(self.learner).requires_grad_(False)
         self.critic = Critic(config, size)
@@ -121,8 +133,21 @@ class ImageGan(nn.Module):
         real = photos.permute(0, 3, 1, 2) / 127.5 - 1
         between = round(config.between * count) if isinstance(config, GanConfig) else 0
         asked = torch.cat([vectors, vectors.lerp(vectors.roll(1, 0), 0.5)[:between]])
-        drawn = self.learner(asked, self.noise(len(asked)))
+        noise = self.noise(len(asked))
+        if self._matching:
+            # A generator that must match a photo would ignore true noise. So it gets the photo's layout.
+            layouts = _layouts(real, config.noise)
+            spreads = (layouts.square().mean(0) + 1).sqrt()
+            noise[:count] = layouts / spreads
+        drawn = self.learner(asked, noise)
         losses = [config.pixel * l1_loss(drawn[:count], real)]
+        if self._matching:
+            losses[0] += self._matching * self._matcher.loss(drawn[:count], real)
+            losses[0] += (
+                _LAYOUT
+                * (_layouts(drawn[:count], config.noise) / spreads - noise[:count]).square().sum()
+                / max(layouts.numel(), 1)
+            )
         if config.adversarial or config.perceptual:
             # One look at the drawn pictures serves both players, who then move at the same time.
             real_maps, drawn_maps = self.critic.look(real), self.critic.look(drawn)
@@ -145,9 +170,17 @@ class ImageGan(nn.Module):
             average.lerp_(latest, max(1 / MEMORY, 10 / (self.steps + 9)))
 
     @cached_property
+    def _matcher(self) -> Matcher:
+        assert isinstance(self.config, GanConfig)
+        return Matcher(self.config.matcher, self.learner.start.weight.device)
+
+    @cached_property
     def _optimiser(self) -> torch.optim.Adam:
-        weights = [*self.learner.parameters(), *self.critic.parameters()]
-        return torch.optim.Adam(weights, self.config.rate, (0.5, 0.999), fused=True)
+        config, detail = self.config, self.learner.detail[0].weight
+        rest = [w for w in (*self.learner.parameters(), *self.critic.parameters()) if w is not detail]
+        # A pretrained network sees a grid for what it is, and needs fine detail.
+        faster = {"params": [detail], "lr": config.rate / (DETAIL if self._matching else 1)}
+        return torch.optim.Adam([{"params": rest}, faster], config.rate, (0.5, 0.999), fused=True)
 
     @cached_property
     def _averaged(self) -> list[tuple[Tensor, Tensor]]:

@@ -51,7 +51,14 @@ def tiles(tmp_path_factory, tiny_models):
         "backbone": {"model": tiny_models["backbone.model"], "size": 28, "dtype": "float32"},
         "text_encoder": {"features": 8, "width": 16, "hidden": 16, "epochs": 8, "rate": 0.02, "folds": 2},
         "drawing": {
-            "gan": {**painter, "epochs": 3, "noise": 2, "pixel": 10},
+            "gan": {
+                **painter,
+                "epochs": 3,
+                "noise": 2,
+                "pixel": 10,
+                "matcher": tiny_models["backbone.model"],
+                "matching": 1,
+            },
             "decoder": {**painter, "epochs": 4},
         },
         "zsl": {"folds": 1, "default": {"folds": 2}, "synthesis": {"seen": 10, "unseen": 20, "epochs": 2}},

@@ -9,6 +9,7 @@ from PIL import Image
 
 from autoset.config import load
 from autoset.config.backbone import BackboneConfig
+from autoset.config.drawing import GanConfig
 from autoset.drawing.features import draw_features
 from autoset.drawing.text import draw_between, draw_text
 from autoset.errors import UserError
@@ -55,6 +56,17 @@ def test_the_way_between_two_texts_starts_and_ends_at_them(tiles, drawing):
     assert np.abs(way[:, [0, -1]] - draw_text(drawing, texts, count=2).swapaxes(0, 1)).max() <= 1
     assert (np.diff(way[..., 0].mean((0, 2, 3))) > 10).all()
     assert (way != draw_between(drawing, *texts, count=2, steps=3, settings={"zsl.seed": 1})).any()
+
+
+def test_the_noise_says_where_light_and_dark_go(tiny_models):
+    small = {"width": 4, "code": 4, "noise": 1, "matcher": tiny_models["backbone.model"], "matching": 0.01}
+    torch.manual_seed(0)
+    painter = ImageGan(GanConfig(**small, rate=0.02, epochs=20), 2)
+    ramps = 128 + torch.randn(32, 1, 1, 1) * torch.linspace(40, -40, 64)[:, None]
+    painter.fit(ramps.clamp(0, 255).byte().expand(-1, 64, -1, 3), lambda rows: torch.ones(len(rows), 2))
+    drawn = painter.draw(torch.ones(2, 2), torch.tensor([[1.0], [-1.0]])).float()
+    lighter_left = drawn[:, :, :32].mean((1, 2, 3)) - drawn[:, :, 32:].mean((1, 2, 3))
+    assert lighter_left[0] > 15 and lighter_left[1] < -15
 
 
 def test_a_sheet_replaces_only_an_earlier_sheet(draw, tiles, drawing, tmp_path):
