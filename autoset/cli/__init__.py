@@ -35,10 +35,15 @@ def show_config(config: ConfigFile = None, assignments: Assignments = None) -> N
     print("\n".join(describe(load(config, parse(assignments)))))
 
 
+def _skip_last_sweep() -> None:
+    if "triton" not in sys.modules:  # It would print a page about leaks.
+        gc.freeze()
+
+
 def main() -> None:
     # Libraries make a million lasting objects. Sweeping them, also at exit, is a fifth of a short run.
     gc.set_threshold(100_000)
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())  # Triton complains if it is not swept.
+    atexit.register(_skip_last_sweep)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():

@@ -12,13 +12,19 @@ EXEMPLARS, PER_CLASS, REJECTS = 4096, 8, 2048
 _FEW = 5
 
 
-def fit(train: Examples, validation: Tensor, rejects: Tensor, refused: float) -> Familiarity:
-    """It refuses about the share `refused` of known photos, such as those with the features `validation`."""
+def fit(train: Examples, validation: Examples, rejects: Tensor, refused: float) -> Familiarity:
+    """It refuses about the share `refused` of known photos, such as `validation`, but no whole class."""
     classes = len(train.counts())
     space = Familiarity(*whitener(train, classes), None, None, torch.zeros(()))
     known = train.at_most(max(EXEMPLARS, PER_CLASS * classes)).features
     uncut = space._replace(known=space.place(known), rejects=space.place(rejects))
-    margins = torch.cat([uncut.margin(part) for part in validation.split(1024)])
+    margins = torch.cat([uncut.margin(part) for part in validation.features.split(1024)])
     # The fewer images there are, the less their worst says about the next photo, so the lower the cut.
     doubt = margins.std(correction=0) * (len(margins) ** -0.5 + _FEW / len(margins))
-    return uncut._replace(cut=margins.quantile(refused, interpolation="lower") - doubt)
+    # A class may be too small a part of them to move the quantile.
+    best = margins.new_zeros(classes).scatter_reduce(
+        0, validation.labels, margins, "amax", include_self=False
+    )
+    bounds = best[validation.labels][validation.counts()[validation.labels] > 1]
+    cut = torch.cat([margins.quantile(refused, interpolation="lower")[None], bounds]).min()
+    return uncut._replace(cut=cut - doubt)

@@ -26,7 +26,8 @@ from autoset.models.examples import Examples
 from autoset.training.run import broader
 
 FEWEST_TO_VALIDATE = 20
-"""If the validation split has fewer images than this, or than there are classes, every fifth joins it."""
+"""If the validation split has fewer images than this, or than there are classes, every fifth joins it.
+So does every fifth of a class that it lacks."""
 _STRANGERS = "rival", "unlike_any_class"
 """The reasons for which a build drops an image of no listed class."""
 
@@ -148,7 +149,8 @@ def _validation(rows: pd.DataFrame, classes: int) -> Tensor:
     """Which rows validate. Every class keeps an image to train on."""
     validates = rows["split"] == "val"
     validates &= ~validates.groupby(rows["label"]).transform("all")
-    if validates.sum() < max(FEWEST_TO_VALIDATE, classes):
-        places = rows[~validates].groupby("label").cumcount()
-        validates |= (places % 5 == 1).reindex(rows.index, fill_value=False)
+    has_none = ~validates.groupby(rows["label"]).transform("any")
+    places = rows[~validates].groupby("label").cumcount()
+    is_fifth = (places % 5 == 1).reindex(rows.index, fill_value=False)
+    validates |= is_fifth & (has_none | (validates.sum() < max(FEWEST_TO_VALIDATE, classes)))
     return torch.tensor(validates.to_numpy(bool))

@@ -21,7 +21,7 @@ from autoset.models.seeding import seeded
 from autoset.training import new_photos, run_folder
 from autoset.training.attention import fusion as attending
 from autoset.training.attention import plot
-from autoset.training.data import TrainingData, require_all
+from autoset.training.data import TrainingData, labels_of, require_all
 from autoset.training.finetune import finetune
 from autoset.training.run import KIND, SHOWN, TUNED, Classifier, for_new_photos
 
@@ -114,11 +114,13 @@ def _with_familiarity(model: Classifier, data: TrainingData, features: Tensor) -
     training, validation = data.split(features)
     # The build stored nothing about patches, so its rejects are no use to attention.
     rejects = None if model.attention else data.rejects(model.backbone, familiarity.REJECTS)
-    rejects, known = features[:0] if rejects is None else rejects, validation.features
+    rejects, known = features[:0] if rejects is None else rejects, validation
     if model.backbone:  # Stored features are rougher than those of new photos, which the cut is for.
-        found, _ = _look(model, data, data.contents(data.learning[data.validates.numpy()][:CUT_SET_BY]))
+        rows = data.learning[data.validates.numpy()]
+        rows = rows.iloc[rows.groupby("label").cumcount().argsort(kind="stable")[:CUT_SET_BY]]
+        found, _ = _look(model, data, data.contents(rows))
         require_all(found.unreadable)
-        known = found.features
+        known = Examples(found.features, labels_of(rows))
     data.counts.update(examples_of_unknown=len(rejects))
     return replace(
         model, familiarity=familiarity.fit(training, known, rejects, data.config.train.known_refused)

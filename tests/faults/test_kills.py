@@ -100,7 +100,7 @@ def test_inputs_at_and_far_beyond_the_limits_build_under_a_memory_cap(own, out, 
         own.add(name, Image.effect_noise((64, 64), 50), ("cherry", 1))
         with (own.images / f"{name}.png").open("r+b") as file:
             file.truncate(size)
-    own.add("img001", None, ("z" * 10**6, 1))
+    own.add("img001", None, ("z" * 10**6, 1), ("z" * 50_000, 1), ("a cherry " * 5555, 1))
     own.add("img000", None, (("a cherry " * MAX_LINE)[: MAX_LINE - 20], 1))
     head, endless = gzip.compress(own.log.read_bytes()), gzip.compress(b"x" * (16 << 20))
     (log := tmp_path / "clicks.tsv.gz").write_bytes(head + endless * 64)
@@ -109,7 +109,8 @@ def test_inputs_at_and_far_beyond_the_limits_build_under_a_memory_cap(own, out, 
     reasons = outputs.rejects(out).reason
     assert set(reasons.index[reasons == "too_large"]) == {"too wide", "too heavy"}
     counts = BuiltDataset(out).run["counts"]
-    assert counts["embedded"] == len(own.truth) + 2 and counts["unreadable_rows"] == {"line too long": 1}
+    assert counts["embedded"] == len(own.truth) + 2
+    assert counts["unreadable_rows"] == {"line too long": 1, "the query is too long": 2}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux counts mapped memory towards the limit.")

@@ -17,7 +17,9 @@ from PIL import ExifTags, Image
 
 import autoset
 from autoset.errors import UserError
+from autoset.models import familiarity
 from autoset.models.backbones import hub
+from autoset.models.examples import Examples
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read when the library loads.
 import onnxruntime
@@ -47,6 +49,22 @@ def test_photos_of_no_known_class_are_unknown_unless_that_is_turned_off(home, ph
     assert metrics["counts"]["examples_of_unknown"] > 50
     autoset.train(home / "dataset", tmp_path / "run", settings=OFF)
     assert autoset.predict(tmp_path / "run", photos)["label"].notna().all()
+
+
+def test_a_small_loose_class_is_not_refused_whole():
+    random = torch.Generator().manual_seed(0)
+
+    def draw(sizes):
+        labels = torch.arange(3).repeat_interleave(torch.tensor(sizes))
+        spread = torch.tensor([0.05, 0.05, 0.4])[labels, None]
+        return Examples(
+            torch.eye(16)[labels] + spread * torch.randn(len(labels), 16, generator=random), labels
+        )
+
+    fitted = familiarity.fit(
+        draw([200, 200, 10]), validation := draw([200, 200, 3]), torch.zeros(0, 16), 0.05
+    )
+    assert (fitted.margin(validation.features[-3:]) >= 0).any()
 
 
 def test_without_rejects_a_photo_unlike_every_class_is_still_unknown(dataset, photos, tmp_path):

@@ -1,8 +1,8 @@
 """One network that draws 64-pixel pictures from vectors, with the critic that trains it.
 
-With noise, texts' vectors and its own critic it is the GAN-INT-CLS of Reed et al. (ICML 2016); by default a
-frozen `Matcher` takes the critic's place. With image features and a pixel loss it is
-the decoder of SP-AEN (Chen et al., 2018) and of f-VAEGAN-D2 (Xian et al., 2019).
+With noise, texts' vectors and its own critic it is the GAN-INT-CLS of Reed et al. (ICML 2016). By default a
+frozen `Matcher` takes the critic's place. With image features and a pixel loss it is the decoder of SP-AEN
+(Chen et al., 2018) and of f-VAEGAN-D2 (Xian et al., 2019).
 """
 
 from collections.abc import Callable
@@ -179,8 +179,9 @@ class ImageGan(nn.Module):
         config, detail = self.config, self.learner.detail[0].weight
         rest = [w for w in (*self.learner.parameters(), *self.critic.parameters()) if w is not detail]
         # A pretrained network sees a grid for what it is, and needs fine detail.
-        faster = {"params": [detail], "lr": config.rate / (DETAIL if self._matching else 1)}
-        return torch.optim.Adam([{"params": rest}, faster], config.rate, (0.5, 0.999), fused=True)
+        optimiser = torch.optim.Adam(rest, config.rate, (0.5, 0.999), fused=True)
+        optimiser.add_param_group({"params": [detail], "lr": config.rate / (DETAIL if self._matching else 1)})
+        return optimiser
 
     @cached_property
     def _averaged(self) -> list[tuple[Tensor, Tensor]]:

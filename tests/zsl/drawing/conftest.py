@@ -85,6 +85,7 @@ def tiles(tmp_path_factory, tiny_models):
         out=tiles.dataset,
         images=folder / "images",
         features=folder / "embeddings.parquet",
-        settings={"text_model": tiny_models["text_model"]},
+        # Tiles of one colour are all but twins, so a drawn split could take most of a class.
+        settings={"text_model": tiny_models["text_model"], "val_share": 0, "test_share": 0.02},
     )
     return tiles

@@ -38,7 +38,15 @@ def train(tiles, out, method, **changes):
 def drawing(tiles, draw, tmp_path_factory):
     out = tmp_path_factory.mktemp("drawing")
     inputs = "--captions", tiles.captions, "--unseen", tiles.inputs["unseen"]
-    draw("train", tiles.dataset, *inputs, "--out", out)
+    draw(
+        "train",
+        tiles.dataset,
+        *inputs,
+        "--out",
+        out,
+        "--set=text_encoder.folds=1",
+        "--set=drawing.gan.epochs=8",
+    )
     return out
 
 
