@@ -123,7 +123,15 @@ class Recipe:
             yield cls(run.work, Given.of(log, source, features).plan(run.work, config), [], [], config), run
 
     def read(self, run: Runner) -> tuple[Stage[read_log.LogRead], Stage[ingest.Joined]]:
-        return run.job("ingest", INGEST, self._ingest)
+        names, sources = read_log.event_columns(self.sources.log), self.sources
+        needed: dict[Step, object] = {
+            read_log.join_searches: "search" in names,
+            read_log.count_people: "person" in names,
+            ingest.list_images: sources.images,
+            ingest.read_features: sources.features,
+        }
+        # Even an idle stage costs Beam some time.
+        return run.job("ingest", [step for step in INGEST if needed.get(step, True)], self._ingest)
 
     def learn(self, run: Runner, under: str | None = None) -> Learned:
         """Without classes, the images clicked `under` a word take the place of their candidates."""

@@ -22,7 +22,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from autoset import storage
 from autoset.arrays.hashing import digest
-from autoset.config import load
+from autoset.config import Config, load
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.errors import DryRun, UserError
@@ -127,6 +127,11 @@ def test_dataflow_accepts_every_job_with_its_stages(own, out, jobs, loopback_onl
     own.build(out, {"labels.doubt": 0})
     assert len(graphs) <= 5 and graphs[0][:2] == ["Start", "ReadLog"]
     own.build(out, {"labels.doubt": 0, "cap": 5})
+    searches = pd.DataFrame({"query_id": ["q"], "query": ["cat"]})
+    events = pd.DataFrame({"query_id": ["q"], "user_id": ["u"], "image_id": ["a"]})
+    features = pd.DataFrame({"image_id": ["a"], "embedding": [[1.0] * 8]})
+    with recipe.Recipe.without_classes([searches, events], None, features, None, Config()) as (reader, run):
+        reader.read(run)
     steps = *recipe.INGEST, *recipe.EMBED, *recipe.SCORE, *recipe.DECIDE, export.remove_images
     shown = {name.lower() for graph in graphs for name in graph}
     assert shown == {"start", *(step.__name__.replace("_", "") for step in steps)}

@@ -30,27 +30,26 @@ class RunStage(beam.PTransform):
     def expand(self, ready: beam.PCollection) -> beam.PCollection:
         return (
             ready
-            | "Plan" >> beam.FlatMap(_plan, self.stage)
+            | "Plan" >> beam.FlatMapTuple(_plan, self.stage)
             | "Spread" >> beam.GroupByKey()
             | "Run" >> beam.FlatMapTuple(_run, self.stage)
             | "Wait" >> beam.GroupByKey()
-            | "Done" >> beam.MapTuple(_first)
         )
 
 
 def build(pipeline: beam.Pipeline, stages: Sequence[str], tasks: Tasks, width: int = 1) -> None:
-    """Dask never has more partitions than the start has elements, so Nones fill that up to `width`."""
-    ready = pipeline | "Start" >> beam.Create([tasks] + [None] * (width - 1), reshuffle=False)
+    """Dask never has more partitions than the start has elements, so empty ones fill that up to `width`."""
+    ready = pipeline | "Start" >> beam.Create([(0, [tasks])] + [(0, [])] * (width - 1), reshuffle=False)
     for stage in stages:
         ready |= RunStage(stage)
 
 
-def _plan(tasks: Any, stage: str) -> Iterator[tuple[int, Any]]:
+def _plan(_: int, done: Iterable[Any], stage: str = "") -> Iterator[tuple[int, Any]]:
     """The element without a call keeps the job going when a stage has nothing to do.
 
     A task's key is its own number, since a runner that lost a worker may plan again when some are done.
     """
-    if tasks is not None:
+    if tasks := next(filter(None, done), None):
         yield from ((call.number, (tasks.without_script(), call)) for call in tasks.calls(stage))
         yield -1, (tasks, None)
 
@@ -60,10 +59,6 @@ def _run(_: int, group: Iterable[Any], stage: str = "") -> Iterator[tuple[int, A
     if call is not None:
         _count(stage, tasks.perform(call))
     yield 0, tasks if call is None else None
-
-
-def _first(_: int, group: Iterable[Any]) -> Any:
-    return next(tasks for tasks in group if tasks is not None)
 
 
 def _count(stage: str, receipt: Mapping[str, object]) -> None:
