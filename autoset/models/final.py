@@ -32,8 +32,9 @@ class Head(NamedTuple):
 
 
 class Familiarity(NamedTuple):
-    """margin(x) = near(x, known) - REJECTS_WEIGHT near(x, rejects) - cut. Below 0, a photo is unknown.
+    """margin(x) = near(x, known) - REJECTS_WEIGHT max(near(x, rejects), floor) - cut
 
+    Below 0, a photo is unknown. Without the floor, one that is far from everything would gain by that.
     near(x, E) = log Σₑ exp(SHARPNESS cos(x, e)) / SHARPNESS, with the cosines taken after whitening.
     """
 
@@ -42,6 +43,7 @@ class Familiarity(NamedTuple):
     known: Array
     rejects: Array
     """Both are (exemplars, features), as `place` gives them. There may be no rejects."""
+    floor: Array
     cut: Array
 
     def place(self, features: Array) -> Array:
@@ -50,11 +52,15 @@ class Familiarity(NamedTuple):
 
     def margin(self, features: Array) -> Array:
         """(images,)"""
-        points = SHARPNESS * self.place(features)
-        near = _log_sum_exp(points @ self.known.T)
+        points = self.place(features)
+        found = near(points, self.known)
         if len(self.rejects):
-            near = near - REJECTS_WEIGHT * _log_sum_exp(points @ self.rejects.T)
-        return near[:, 0] / SHARPNESS - self.cut
+            found = found - REJECTS_WEIGHT * _library(points).maximum(near(points, self.rejects), self.floor)
+        return found - self.cut
+
+
+def near(points: Array, exemplars: Array) -> Array:
+    return _log_sum_exp(SHARPNESS * points @ exemplars.T)[:, 0] / SHARPNESS
 
 
 def _log_sum_exp(x: Array) -> Array:

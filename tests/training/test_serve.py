@@ -67,6 +67,14 @@ def test_a_small_loose_class_is_not_refused_whole():
     assert (fitted.margin(validation.features[-3:]) >= 0).any()
 
 
+def test_a_photo_gains_nothing_by_being_far_from_the_rejects():
+    noise = 0.1 * torch.randn(90, 16, generator=torch.Generator().manual_seed(0))
+    known = Examples(torch.eye(16)[labels := torch.arange(60) % 2] + noise[:60], labels)
+    fitted = familiarity.fit(known[:40], known[40:], torch.eye(16)[2] + noise[60:], 0.02)
+    opposite = -9 * torch.eye(16)[2:3]
+    assert fitted.margin(opposite) < min(0, fitted._replace(floor=torch.tensor(-1.0)).margin(opposite))
+
+
 def test_without_rejects_a_photo_unlike_every_class_is_still_unknown(dataset, photos, tmp_path):
     shutil.rmtree(outputs.work(dataset))
     metrics = autoset.train(dataset, tmp_path / "run", test=photos)
