@@ -49,15 +49,18 @@ def tiles(tmp_path_factory, tiny_models):
     painter = {"width": 4, "critic_width": 4, "code": 8, "batch": 8, "rate": 0.01}
     settings = {
         "backbone": {"model": tiny_models["backbone.model"], "size": 28, "dtype": "float32"},
-        "text_encoder": {"features": 8, "width": 16, "hidden": 16, "epochs": 8, "rate": 0.02, "folds": 2},
+        "text_encoder": {"features": 8, "width": 16, "hidden": 16, "epochs": 8, "rate": 0.02},
         "drawing": {
             "gan": {
                 **painter,
-                "epochs": 3,
-                "noise": 2,
-                "pixel": 10,
+                "epochs": 5,
+                "width": 8,
+                "code": 32,
+                "batch": 16,
+                "pixel": 30,
+                "matching": 0.1,
+                "noise": 0,  # A tile has no layout for it to stand for.
                 "matcher": tiny_models["backbone.model"],
-                "matching": 1,
             },
             "decoder": {**painter, "epochs": 4},
         },

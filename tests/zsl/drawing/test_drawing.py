@@ -46,8 +46,8 @@ def test_pictures_match_texts_that_never_trained(tiles, drawing):
     pictures = draw_text(drawing, [tiles.caption(name) for name in tiles.unseen], count=3)
     assert pictures.shape == (3, 3, 64, 64, 3)
     colours = np.array([tiles.colour(name) for name in tiles.unseen])
-    # The tiny encoder places a new text only roughly, so the colours follow it but do not reach it.
-    assert np.corrcoef(pictures.mean((1, 2, 3)).ravel(), colours.ravel())[0, 1] > 0.6
+    errors = np.abs(pictures.mean((1, 2, 3))[:, None] - colours).mean(2)
+    assert errors.argmin(1).tolist() == [0, 1, 2]
 
 
 def test_the_way_between_two_texts_starts_and_ends_at_them(tiles, drawing):
@@ -55,7 +55,16 @@ def test_the_way_between_two_texts_starts_and_ends_at_them(tiles, drawing):
     way = draw_between(drawing, *texts, count=2, steps=3).astype(int)
     assert np.abs(way[:, [0, -1]] - draw_text(drawing, texts, count=2).swapaxes(0, 1)).max() <= 1
     assert (np.diff(way[..., 0].mean((0, 2, 3))) > 10).all()
-    assert (way != draw_between(drawing, *texts, count=2, steps=3, settings={"zsl.seed": 1})).any()
+
+
+def test_the_seed_decides_the_noise(tiles, draw, tmp_path):
+    brief = "--set=drawing.gan.epochs=1", "--set=drawing.gan.noise=2", "--set=text_encoder.epochs=1"
+    draw("train", tiles.dataset, "--captions", tiles.captions, "--out", tmp_path, *brief)
+    first, again, other = (
+        draw_between(tmp_path, "weakred", "strongred", count=2, steps=2, settings={"zsl.seed": seed})
+        for seed in (0, 0, 1)
+    )
+    assert (first == again).all() and (first != other).any()
 
 
 def test_the_noise_says_where_light_and_dark_go(tiny_models):

@@ -14,7 +14,8 @@ from autoset.zsl.train import zsl_train
 
 
 def read(tiles, captions, **changes):
-    settings = {**tiles.settings, "text_encoder.tokens": "words", "text_encoder.epochs": 1, **changes}
+    settings = {**tiles.settings, "text_encoder.tokens": "words", "text_encoder.epochs": 1}
+    settings |= {"text_encoder.folds": 2, **changes}
     return sources.read(
         tiles.dataset, load(None, settings), unseen=tiles.inputs["unseen"], semantics=captions
     )
