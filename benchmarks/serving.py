@@ -44,9 +44,9 @@ print(json.dumps(answers))
 
 
 def milliseconds(call: Callable[[], object]) -> float:
-    start = time.process_time()
+    start = time.perf_counter()
     call()
-    return 1000 * (time.process_time() - start)
+    return 1000 * (time.perf_counter() - start)
 
 
 def main(labelled_set: Path, out: Path, python: str = sys.executable) -> None:
@@ -87,7 +87,7 @@ def main(labelled_set: Path, out: Path, python: str = sys.executable) -> None:
     }
     rounds = [{name: milliseconds(call) for name, call in calls.items()} for _ in range(15)]
     print(
-        "CPU ms for one photo:",
+        "Milliseconds for one photo:",
         {name: round(median(each[name] for each in rounds)) for name in calls},
         flush=True,
     )
