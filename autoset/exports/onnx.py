@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch.overrides import TorchFunctionMode
 
+from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
 from autoset.models.backbones import preprocessing
 from autoset.models.backbones.backbone import DEVICE, normaliser, size_of
@@ -72,10 +73,10 @@ def write(model: Classifier | Run, folder: Path) -> dict[str, int]:
 class _Backbone(nn.Module):
     """What `Backbone.embed` does to one (height, width, 3) photo, in float32."""
 
-    def __init__(self, model: str, size: int) -> None:
+    def __init__(self, config: BackboneConfig) -> None:
         super().__init__()
-        self.network = Pretrained(model, torch.float32).to(DEVICE)
-        self.shape, self.normalise = (1, size, size, 3), normaliser(preprocessing.of(model))
+        self.network, size = Pretrained.of(config, torch.float32).to(DEVICE), size_of(config)
+        self.shape, self.normalise = (1, size, size, 3), normaliser(preprocessing.of(config.model))
 
     def forward(self, image: Tensor) -> Tensor:
         pixels, size = image.permute(2, 0, 1)[None].float(), self.shape[1]
@@ -95,7 +96,7 @@ class _Graph(nn.Module):
     def __init__(self, model: Classifier | Run) -> None:
         super().__init__()
         self.model, self.constants = model, _Constants()
-        self.backbones: Any = nn.ModuleList(_Backbone(each.model, size_of(each)) for each in model.backbones)
+        self.backbones: Any = nn.ModuleList(map(_Backbone, model.backbones))
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         return self.answer(torch.cat([backbone(image) for backbone in self.backbones], 1))

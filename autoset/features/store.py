@@ -20,7 +20,7 @@ from autoset.inputs import images
 from autoset.inputs.images.reading import batch_reader
 from autoset.labelling.copies import signatures
 from autoset.labelling.twins import sketch
-from autoset.models.backbones import hub, preprocessing
+from autoset.models.backbones import hub, positions, preprocessing
 from autoset.models.backbones.backbone import Backbone, choose_dtype
 
 FORMAT = 1
@@ -50,7 +50,8 @@ def variant(config: BackboneConfig) -> str:
     weights = digest(
         repr((FORMAT, *_weights(hub.folder(model), hub.revision(model)), *_mended(model))).encode()
     )
-    return f"{weights[:12]}-{config.size}-{choose_dtype(config) if config.dtype == 'auto' else config.dtype}"
+    size = f"{config.size}local" if positions.local_grid(config) else config.size
+    return f"{weights[:12]}-{size}-{choose_dtype(config) if config.dtype == 'auto' else config.dtype}"
 
 
 def as_held(config: BackboneConfig, work: str) -> BackboneConfig:

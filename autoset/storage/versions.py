@@ -8,7 +8,17 @@ from autoset.errors import UserError
 type Kind = Literal["dataset", "run", "export", "marks", "work", "evaluation"]
 type Record = dict[str, Any]
 
-_MIGRATIONS: dict[Kind, list[Callable[[Record], Record]]] = {}
+
+def _without_local_positions(holder: Record) -> Record:
+    """Format 1 had no `backbone.local_positions`, and its features were made without them."""
+    backbone = holder.get("backbone")
+    return holder | {"backbone": {"local_positions": False} | backbone} if backbone else holder
+
+
+_MIGRATIONS: dict[Kind, list[Callable[[Record], Record]]] = {
+    "dataset": [lambda record: record | {"config": _without_local_positions(record["config"])}],
+    "run": [_without_local_positions],
+}
 """The nth of a kind turns a record of format n into one of format n + 1. A new field with a default, or a
 field that readers no longer take, needs none."""
 

@@ -109,7 +109,7 @@ class TrainingData:
     def rejects(self, backbone: BackboneConfig | None, most: int) -> Tensor | None:
         """The features of some images that the build found to be of no listed class, if any can be had."""
         built, found = self.dataset.embedded_by, list[np.ndarray]()
-        stored = not backbone or (built and (built.model, built.size) == (backbone.model, backbone.size))
+        stored = not backbone or built == backbone.model_copy(update={"dtype": built and built.dtype})
         most = most if stored else min(most, len(self.learning) // 2)  # Or they would double the wait.
         with suppress(UserError):  # The work folder, or the images' source, is gone.
             for shard in self.dataset.shards:

@@ -25,7 +25,7 @@ def finetune(data: TrainingData, backbone: BackboneConfig, head: Head, out: str)
     require_all(unreadable)
     normalise = normaliser(preprocessing.of(backbone.model))
     # It stays in evaluation mode, so that small batches do not upset its batch statistics.
-    network = Pretrained(backbone.model, torch.float32).to(DEVICE).requires_grad_(False)
+    network = Pretrained.of(backbone, torch.float32).to(DEVICE).requires_grad_(False)
     layers = list(network.vision.parameters())
     learning = [weight.requires_grad_() for weight in layers[-ceil(config.share * len(layers)) :]]
     output = [nn.Parameter(field.to(DEVICE, copy=True)) for field in head]

@@ -74,7 +74,6 @@ class Backbone:
     """Safe to call from several threads at once."""
 
     def __init__(self, config: BackboneConfig) -> None:
-        spec = hub.settings(config.model, "config.json")
         self.size, self.dtype = size_of(config), choose_dtype(config)
         self._normalise = normaliser(preprocessing.of(config.model))
         floats = torch.float32 if self.dtype == "int8" else getattr(torch, self.dtype)
@@ -83,9 +82,9 @@ class Backbone:
             samples = None
             if self.dtype == "int8":
                 samples = self._normalise(torch.from_numpy(int8.scale_pictures(self.size)))
-            self._network = network(hub.weights(config.model), spec, self.size, floats, samples)
+            self._network = network(config.model_copy(update={"size": self.size}), floats, samples)
         else:
-            self._network = Pretrained(config.model, floats).to(DEVICE)
+            self._network = Pretrained.of(config, floats).to(DEVICE)
 
     @staticmethod
     def batch_size() -> int:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from autoset.models.backbones import transformer
+from autoset.config.backbone import BackboneConfig
+from autoset.models.backbones import hub, positions, transformer
 from autoset.models.backbones.transformer import Block, Layers, Weights, affine
 
 
@@ -36,11 +37,12 @@ def _block(weights: Weights, prefix: str, spec: dict[str, Any]) -> Block:
 class Dinov2:
     """Normalised pixels (batch, size, size, 3) to class tokens. `samples`, such pixels, turn on int8."""
 
-    def __init__(
-        self, weights: Weights, spec: dict[str, Any], size: int, dtype: torch.dtype, samples: Tensor | None
-    ) -> None:
-        self.patch, self.grid, self.dtype = spec["patch_size"], size // spec["patch_size"], dtype
+    def __init__(self, config: BackboneConfig, dtype: torch.dtype, samples: Tensor | None) -> None:
+        weights, spec = hub.weights(config.model), hub.settings(config.model, "config.json")
+        self.patch, self.grid, self.dtype = spec["patch_size"], config.size // spec["patch_size"], dtype
         first, places = weights("embeddings.position_embeddings")[0].tensor_split([1])
+        if local := positions.local_grid(config):
+            places = transformer.resized(places, local)
         projection, bias = affine(weights, "embeddings.patch_embeddings.projection")
         self.projection = projection.permute(0, 2, 3, 1).flatten(1).to(dtype)
         self.places = (transformer.resized(places, self.grid) + bias).to(dtype)

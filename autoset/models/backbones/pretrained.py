@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from autoset.config.backbone import BackboneConfig
 from autoset.errors import UserError
-from autoset.models.backbones import hub, preprocessing, transformer
+from autoset.models.backbones import hub, positions, preprocessing, transformer
 from autoset.models.text import quiet_transformers
 
 
@@ -38,6 +39,20 @@ class Pretrained(nn.Module):
         # A classifier's checkpoint has no pooler, and transformers then makes a random one.
         self.has_pooler = not any("pooler" in key for key in loading["missing_keys"])
         self.eval()
+
+    @classmethod
+    def of(cls, config: BackboneConfig, dtype: torch.dtype) -> Pretrained:
+        """With the position embeddings that `config` asks for, which `save` then keeps."""
+        network = cls(config.model, dtype)
+        if local := positions.local_grid(config):
+            embeddings, spec = network.vision.embeddings, network.vision.config
+            first, places = embeddings.position_embeddings.detach()[0].tensor_split([1])
+            table = torch.cat([first, transformer.resized(places.float(), local).to(dtype)])
+            embeddings.position_embeddings, spec.image_size = (
+                nn.Parameter(table[None]),
+                local * spec.patch_size,
+            )
+        return network
 
     @property
     def vision(self) -> Any:

@@ -37,13 +37,16 @@ def supports(spec: dict[str, Any]) -> bool:
 
 def backbone(model: str) -> BackboneConfig:
     """At the size that it was trained at."""
-    spec = hub.settings(model, "config.json")
-    if not supports(spec):
+    if not supports(hub.settings(model, "config.json")):
         raise UserError(
             f"labels.second_opinion must be a SigLIP model of a fixed size, and {model!r} is not. "
             "Try google/siglip2-base-patch16-224."
         )
-    return BackboneConfig(model=model, size=(_BASE | spec.get("vision_config", {}))["image_size"])
+    return BackboneConfig(model=model, size=_tower(model, "vision")["image_size"])
+
+
+def _tower(model: str, name: str) -> dict[str, Any]:
+    return _BASE | hub.settings(model, "config.json").get(f"{name}_config", {})
 
 
 def _blocks(weights: Weights, tower: str, spec: dict[str, Any]) -> list[Block]:
@@ -63,11 +66,9 @@ def _blocks(weights: Weights, tower: str, spec: dict[str, Any]) -> list[Block]:
 class SiglipVision:
     """Normalised pixels (batch, size, size, 3) to features. `samples`, such pixels, turn on int8."""
 
-    def __init__(
-        self, weights: Weights, spec: dict[str, Any], size: int, dtype: torch.dtype, samples: Tensor | None
-    ) -> None:
-        spec = _BASE | spec.get("vision_config", {})
-        self.patch, self.grid, self.dtype = spec["patch_size"], size // spec["patch_size"], dtype
+    def __init__(self, config: BackboneConfig, dtype: torch.dtype, samples: Tensor | None) -> None:
+        weights, spec = hub.weights(config.model), _tower(config.model, "vision")
+        self.patch, self.grid, self.dtype = spec["patch_size"], config.size // spec["patch_size"], dtype
         self.heads, self.epsilon = spec["num_attention_heads"], spec["layer_norm_eps"]
         projection, bias = affine(weights, "vision_model.embeddings.patch_embedding")
         places = weights("vision_model.embeddings.position_embedding.weight")
@@ -119,7 +120,7 @@ def embed_names(names: tuple[str, ...], model: str) -> np.ndarray:
 
 def embed_texts(texts: Sequence[str], model: str) -> np.ndarray:
     """A unit vector for each lower-case text, in the space of the model's pictures."""
-    spec, weights = _BASE | hub.settings(model, "config.json").get("text_config", {}), hub.weights(model)
+    spec, weights = _tower(model, "text"), hub.weights(model)
     places = weights("text_model.embeddings.position_embedding.weight")
     # It reads the last position, so every text must be padded as in training.
     tokenizer = Tokenizer.from_file(str(hub.folder(model) / "tokenizer.json"))

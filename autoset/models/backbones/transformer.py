@@ -74,7 +74,7 @@ class Block:
         x = x + self._linear("down", hidden)
         self.norm1, qkv = int8.after_norm(self.norm1, self.floats.pop("qkv"), first)
         self.norm2, up = int8.after_norm(self.norm2, self.floats.pop("up"), second)
-        self.int8 = int8.Linear(*qkv), int8.Mlp(up, self.floats.pop("down"), hidden, self.gelu)
+        self.int8 = int8.Linear(*qkv), int8.Mlp(up, self.floats.pop("down"), hidden)
         return x
 
     def cast(self, dtype: torch.dtype) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from autoset.config.backbone import BackboneConfig
-from autoset.models.backbones import hub, preprocessing
+from autoset.models.backbones import hub, positions, preprocessing
 from autoset.models.light.layers import Layers, gelu, has_weights
 
 
@@ -30,7 +30,9 @@ class Dinov2(Layers):
         self.weights[projection] = self.weights[projection].reshape(self.spec["hidden_size"], -1)
         first, places = np.split(self.weights["embeddings.position_embeddings"][0], [1])
         self.class_token = self.weights["embeddings.cls_token"] + first
-        stretch = _bicubic(round(len(places) ** 0.5), self.grid)
+        stored = round(len(places) ** 0.5)
+        between = positions.local_grid(config) or stored
+        stretch = _bicubic(between, self.grid) @ _bicubic(stored, between)
         self.places = np.kron(stretch, stretch) @ places
 
     def embed(self, images: Sequence[Image.Image]) -> np.ndarray:
