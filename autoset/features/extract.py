@@ -19,10 +19,8 @@ from autoset.errors import UserError
 from autoset.inputs import embeddings
 from autoset.inputs.class_folders import class_finder
 from autoset.inputs.images import Unreadable, decode
-from autoset.models.backbones.backbone import Backbone, choose_dtype
+from autoset.models.backbones.backbone import Backbone, batch_size, choose_dtype
 
-_AT_ONCE = Backbone.batch_size() * max(8, cores.COUNT)
-"""Images that are decoded together: enough to give every core a batch."""
 Contents = Iterable[tuple[str, bytes | Unreadable]]
 """Images by name, as files' bytes."""
 
@@ -50,7 +48,7 @@ def features_of(pictures: Sequence[Image], model: Backbone) -> list[np.ndarray]:
     """A vector for each picture, on every core."""
     return [
         *chain.from_iterable(
-            cores.parallel_map(model.embed, batched(pictures, model.batch_size(), strict=False))
+            cores.parallel_map(model.embed, batched(pictures, model.batch_size, strict=False))
         )
     ]
 
@@ -60,8 +58,9 @@ def decoded(
 ) -> Iterator[tuple[list[str], list[Image]]]:
     """Batches of names with their pixels. The other images are added to `unreadable`, with the reason."""
     images, any_read, one = iter(images), False, partial(pixels, size=size, config=config)
+    at_once = batch_size(0) * max(8, cores.COUNT)  # Enough to give every core the largest batch.
     with progress.bar(title, unit="images") as advance:
-        while batch := list(islice(images, _AT_ONCE)):
+        while batch := list(islice(images, at_once)):
             names, pictures = [], []
             for (name, _), found in zip(
                 batch, cores.parallel_map(one, [item[1] for item in batch]), strict=True

@@ -21,7 +21,7 @@ from autoset.inputs.images.reading import batch_reader
 from autoset.labelling.copies import signatures
 from autoset.labelling.twins import sketch
 from autoset.models.backbones import hub, positions, preprocessing
-from autoset.models.backbones.backbone import Backbone, choose_dtype
+from autoset.models.backbones.backbone import Backbone, batch_size, choose_dtype
 
 FORMAT = 1
 """Of the stored features. It is apart from that of the stages, because these cost far more to make again."""
@@ -39,8 +39,8 @@ _STORED = pa.schema(
 EMBEDDED = pa.schema([*_STORED, ("reason", pa.string()), ("detail", pa.string())])
 """`features` are float16 and `signature` int8. An unreadable image has only `reason` and `detail`."""
 
-_BATCHES_PER_FILE = 64
-"""A kill loses at most this much work."""
+_IMAGES_PER_FILE = 512
+"""A kill loses this much work, or a few batches for each core if that is more."""
 _loading = Lock()
 
 
@@ -99,7 +99,7 @@ def embed(
     folder, hashes = f"{work}/features/{variant(config)}", hash_uniform(located["image_id"], "shard")
     stored = _stored(folder, hashes.min(), hashes.max(), limits.max_pixels)
     known = {content: row for row, content in enumerate(stored["content"].to_pylist())}
-    size = Backbone.batch_size()
+    size = batch_size(config.size)
     contents = batch_reader(located, size, limits)
 
     def one_batch(start: int) -> list[dict]:
@@ -132,7 +132,7 @@ def embed(
         advance(len(rows))
         return rows
 
-    parts, step = [], size * _BATCHES_PER_FILE
+    parts, step = [], max(_IMAGES_PER_FILE, 8 * cores.COUNT * size)
     for start in range(0, len(located), step):
         batches = cores.parallel_map(one_batch, range(start, min(start + step, len(located)), size))
         parts.append(pa.Table.from_pylist([row for batch in batches for row in batch], EMBEDDED))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,12 +16,13 @@ from autoset.training.run import SHRUNK_BEYOND
 
 
 def embedder(config: BackboneConfig) -> Callable[[list[Image]], np.ndarray]:
-    backbone, size = Backbone(config), Backbone.batch_size()
+    backbone = Backbone(config)
+    size = backbone.batch_size
 
     def unpadded(pictures: list[Image]) -> np.ndarray:
         """A build fills every batch so that it repeats to the last bit. One photo must not pay for that."""
-        fitted: Any = copy(backbone)
-        fitted.batch_size = lambda: len(pictures)
+        fitted = copy(backbone)
+        fitted.batch_size = len(pictures)
         return fitted.embed(pictures)
 
     def embed(pictures: list[Image]) -> np.ndarray:

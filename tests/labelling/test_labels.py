@@ -308,3 +308,17 @@ def test_many_copies_become_one_picture_however_they_are_sharded(tmp_path, tiny_
     assert scene.build(["dog", "horse"]).kept("dog") == 30
     rejects = pd.read_parquet(tmp_path / "out/rejects.parquet")
     assert dict(zip(rejects.image_id, rejects.detail, strict=True)) == originals
+
+
+@pytest.mark.parametrize(("beet", "fate"), [(0.9, "cabbage"), (3, "rival")])
+def test_a_phrase_stays_in_its_class_unless_it_is_much_more_like_another(tmp_path, tiny_models, beet, fate):
+    scene, names = (
+        Scene(tmp_path, tiny_models),
+        ["cabbage", "beet", *(3 * letter for letter in "fghijklmnopqrs")],
+    )
+    scene.looks = dict(zip([*names, "red"], 8 * np.eye(SIZE), strict=False))
+    scene.looks["red"] += 0.7 * scene.look("cabbage") + beet * scene.look("beet")
+    for name in names:
+        scene.add(name, name, [name], 20)
+    scene.add("red", "red", ["red cabbage"], 20)
+    assert scene.build(names).share("red", fate) > 0.9

@@ -142,8 +142,9 @@ def _is_namesake(
         return False  # The name hardly occurs alone, so the class is what its phrases show.
     parts = [vocabulary.number[word] for word in vocabulary.terms[phrase].split()]
     likeness = stats.among(np.full(len(names), phrase), np.array(names))
-    is_nearest = likeness.argmax() == own and likeness[own] > _UNLIKE / 3
-    unlike = stats.is_visual[names[own]] and likeness[own] < _UNLIKE and not is_nearest
+    # The words have the benefit of the doubt: another class must be much nearer, not just a little.
+    is_near = likeness[own] > max(likeness.max() / 2, _UNLIKE / 3)
+    unlike = stats.is_visual[names[own]] and likeness[own] < _UNLIKE and not is_near
     return bool(unlike or (of_term[parts] >= classes).any())
 
 

@@ -65,6 +65,11 @@ def normaliser(spec: dict[str, Any]) -> Callable[[Tensor], Tensor]:
     return lambda pixels: (pixels.to(DEVICE) - mean).div_(std)
 
 
+def batch_size(side: int) -> int:
+    """On a CPU, just enough rows to keep the kernels busy: more would only pad the last batch."""
+    return 64 if torch.cuda.is_available() else 8 if side <= 140 else 2
+
+
 def squeezed(image: Image.Image, size: int) -> Image.Image:
     """Not cropped, so that long things keep their ends."""
     return image.resize((size, size), Image.Resampling.BICUBIC)
@@ -75,6 +80,7 @@ class Backbone:
 
     def __init__(self, config: BackboneConfig) -> None:
         self.size, self.dtype = size_of(config), choose_dtype(config)
+        self.batch_size = batch_size(self.size)
         self._normalise = normaliser(preprocessing.of(config.model))
         floats = torch.float32 if self.dtype == "int8" else getattr(torch, self.dtype)
         self._network: dinov2.Dinov2 | siglip.SiglipVision | Pretrained
@@ -85,10 +91,6 @@ class Backbone:
             self._network = network(config.model_copy(update={"size": self.size}), floats, samples)
         else:
             self._network = Pretrained.of(config, floats).to(DEVICE)
-
-    @staticmethod
-    def batch_size() -> int:
-        return 64 if torch.cuda.is_available() else 8  # On a CPU, what stays in its cache.
 
     @torch.inference_mode()
     def embed(self, images: Sequence[Image.Image]) -> np.ndarray:
@@ -107,7 +109,7 @@ class Backbone:
         return features, cells
 
     def _batches(self, images: Sequence[Image.Image]) -> Iterator[tuple[Tensor, int]]:
-        size = self.batch_size()
+        size = self.batch_size
         for start in range(0, len(images), size):
             batch = images[start : start + size]
             # Every batch has the same shape, since kernels round differently for different shapes.

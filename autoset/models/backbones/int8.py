@@ -94,4 +94,4 @@ def scale_pictures(size: int) -> np.ndarray:
             colour = np.clip(random.integers(0, 256) + random.integers(-50, 50, 3), 0, 255)
             draw.ellipse([*(centre - radius), *(centre + radius)], fill=tuple(colour))
         pictures.append(np.asarray(picture.filter(ImageFilter.GaussianBlur(number % 2))))
-    return np.stack(pictures)
+    return np.stack(pictures)[:: 1 if size <= 140 else 5]  # Two large ones have patches enough.

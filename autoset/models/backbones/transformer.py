@@ -14,11 +14,10 @@ Weights = Callable[[str], Tensor]
 """Reads a checkpoint's tensor by name, as float32."""
 
 
-def affine(weights: Weights, layer: str, scale: Tensor | float = 1.0) -> Affine:
-    """A layer's weight and bias, with a factor on its outputs folded in."""
-    weight = weights(f"{layer}.weight")
-    rows = torch.as_tensor(scale).view(-1, *[1] * (weight.ndim - 1))
-    return weight * rows, weights(f"{layer}.bias") * scale
+def affine(weights: Weights, layer: str, scale: Tensor | None = None) -> Affine:
+    """A layer's weight and bias, with a factor on each of its outputs folded in."""
+    weight, bias = weights(f"{layer}.weight"), weights(f"{layer}.bias")
+    return (weight, bias) if scale is None else (weight * scale[:, None], bias * scale)
 
 
 def resized(places: Tensor, grid: int) -> Tensor:

@@ -1,6 +1,7 @@
 """Showing some of the sample to the vision-language model, on the launcher."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,11 +41,13 @@ class Teacher:
         found = np.full((len(rows), len(texts)), np.nan, np.float32)
         if self._embedder:
             located = self.sample.select(["image_id", *images.LOCATION.names]).take(rows)
-            features = self._embedder.embed(self.task, located)["features"]
+            # Both towers take seconds to load, each on one core.
+            with ThreadPoolExecutor(1) as beside:
+                names = beside.submit(siglip.embed_names, tuple(texts), self._embedder.backbone.model)
+                features = self._embedder.embed(self.task, located)["features"]
             if features.null_count < len(rows):
                 points = columns.to_matrix(features.drop_null(), np.float16).astype(np.float32)
-                vectors = siglip.embed_names(tuple(texts), self._embedder.backbone.model)
-                found[features.is_valid().to_numpy()] = points @ vectors.T
+                found[features.is_valid().to_numpy()] = points @ names.result().T
             self.asked += len(rows)
         return found
 
