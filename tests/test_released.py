@@ -12,6 +12,8 @@ import pytest
 import autoset
 from autoset.models.backbones.backbone import Backbone
 from autoset.pipeline.execution import job
+from autoset.training.run import Classifier
+from autoset.zsl.run import Run
 
 ARCHIVES = sorted(Path(__file__).parent.glob("released/*.tar.xz"))
 
@@ -56,6 +58,15 @@ def test_every_run_gives_the_same_predictions(root):
     assert drawn.mean((0, 1, 2, 4)) == pytest.approx(answers["drawn"], abs=1)
     inputs = {"images": root / "images", "classes": root / "classes.txt", "config": root / "tower/build.yaml"}
     assert autoset.build(root / "clicks.tsv", **inputs, out=root / "by tower").kept
+
+
+def test_new_photos_are_embedded_as_the_stored_ones_were(root):
+    stored = (
+        autoset.BuiltDataset(root / "dataset").embedded_by,
+        Classifier.load(root / "runs/plain").backbone,
+        Run.load(root / "runs/ale").backbone,
+    )
+    assert not any(backbone.local_positions for backbone in stored)
 
 
 @pytest.mark.parametrize("name", ["dataset", "unpacked", "downloaded"])

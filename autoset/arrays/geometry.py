@@ -1,5 +1,7 @@
 """Whitening and cosine search."""
 
+from typing import Any
+
 import numpy as np
 
 from autoset.kernels import faiss
@@ -8,6 +10,7 @@ EXACT_UP_TO = 8000
 """Above this many vectors, an inverted index is searched instead of every vector."""
 _SCANNED = 600
 """About how many of them a search then looks at."""
+_NUMBERS_AT_ONCE = 2**24
 _WIDEST, _DIRECTIONS = 2048, 1024
 """Above the first many dimensions, only the second many strongest directions are evened out."""
 
@@ -53,15 +56,13 @@ def cosines(points: np.ndarray, others: np.ndarray, chosen: np.ndarray) -> np.nd
 
 
 def index(vectors: np.ndarray) -> faiss.Index:
-    """An inner-product index."""
+    """An inner-product index, for `nearest`."""
     count, size = vectors.shape
     built: faiss.Index = faiss.IndexFlatIP(size)
     if count > EXACT_UP_TO:
-        # A search mostly waits for memory, so the vectors are held in half precision.
         lists, half = int(2 * count**0.5), faiss.ScalarQuantizer.QT_fp16
         built = faiss.IndexIVFScalarQuantizer(built, size, lists, half, faiss.METRIC_INNER_PRODUCT, False)
-        built.cp.niter, built.cp.min_points_per_centroid, built.cp.max_points_per_centroid = 6, 1, 32
-        built.nprobe = max(4, _SCANNED * lists // count)
+        built.cp.niter, built.cp.min_points_per_centroid, built.cp.max_points_per_centroid = 3, 1, 32
         built.train(vectors)
     built.add(vectors)
     return built
@@ -69,5 +70,24 @@ def index(vectors: np.ndarray) -> faiss.Index:
 
 def nearest(among: faiss.Index, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Similarities and row numbers, best first. A missing neighbour is row -1 with similarity -1."""
-    similarities, rows = among.search(vectors, count)
+    if isinstance(among, faiss.IndexIVF) and len(vectors):
+        probes = max(4, _SCANNED * among.nlist // among.ntotal)
+        blocks = np.array_split(vectors, vectors.size * probes // _NUMBERS_AT_ONCE + 1)
+        found = [_list_by_list(among, block, count, probes) for block in blocks]
+        similarities, rows = map(np.concatenate, zip(*found, strict=True))
+    else:
+        similarities, rows = among.search(vectors, count)
     return np.where(rows < 0, np.float32(-1), similarities), rows
+
+
+def _list_by_list(among: Any, vectors: np.ndarray, count: int, probes: int) -> tuple[np.ndarray, np.ndarray]:
+    """What FAISS's own search finds. That goes query by query, and so mostly waits for memory.
+
+    `among` is an IndexIVF, whose stubs do not know the Python form of `search_preassigned`.
+    """
+    nearness, lists = (part.reshape(-1, 1) for part in among.quantizer.search(vectors, probes))
+    order = lists.ravel().argsort()
+    found = among.search_preassigned(vectors[order // probes], count, lists[order], nearness[order])
+    similarities, rows = (part[order.argsort()].reshape(len(vectors), -1) for part in found)
+    best = np.argsort(-similarities, axis=1, kind="stable")[:, :count]
+    return np.take_along_axis(similarities, best, 1), np.take_along_axis(rows, best, 1)

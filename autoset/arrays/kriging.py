@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from autoset import cores
 from autoset.arrays import geometry
 from autoset.arrays.matrices import scatter
 from autoset.kernels import faiss
@@ -33,18 +34,24 @@ class Kriging:
 
     def weights(self, features: np.ndarray, leave_out: bool) -> sparse.csr_array:
         """(images, support). An image of the support gets its own value, or with `leave_out` none of it."""
-        cosines, rows = geometry.nearest(self._index, geometry.unit(features - self.mean), _NEIGHBOURS)
+        points, index = geometry.unit(features - self.mean), self._index
+        blocks = np.array_split(points, len(points) // _BLOCK + 1)
+        found = cores.parallel_map(lambda block: self._solved(index, block, leave_out), blocks)
+        weights, rows = map(np.concatenate, zip(*found, strict=True))
+        return scatter(weights, rows, len(self.support))
+
+    def _solved(
+        self, index: faiss.Index, points: np.ndarray, leave_out: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        cosines, rows = geometry.nearest(index, points, _NEIGHBOURS)
         itself = cosines > _ITSELF
-        usable, weights = (rows >= 0) & ~itself, np.zeros_like(cosines)
-        for start in range(0, len(rows), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            near, mask = self._points[rows[block]], usable[block]
-            gram = _kernel(near @ near.mT) * (mask[:, :, None] & mask[:, None])
-            gram += _RIDGE * np.eye(_NEIGHBOURS, dtype=np.float32)
-            weights[block] = np.linalg.solve(gram, (_kernel(cosines[block]) * mask)[..., None])[..., 0]
+        near, usable = self._points[rows], (rows >= 0) & ~itself
+        gram = _kernel(near @ near.mT) * (usable[:, :, None] & usable[:, None])
+        gram += _RIDGE * np.eye(_NEIGHBOURS, dtype=np.float32)
+        weights = np.linalg.solve(gram, (_kernel(cosines) * usable)[..., None])[..., 0]
         if not leave_out:
             weights[itself[:, 0]] = np.arange(_NEIGHBOURS) == 0
-        return scatter(weights, rows, len(self.support))
+        return weights, rows
 
 
 def _kernel(cosines: np.ndarray) -> np.ndarray:

@@ -40,6 +40,13 @@ def gather(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
     return cells(matrix, np.arange(len(columns))[:, None], np.maximum(columns, 0)) * (columns >= 0)
 
 
+def product_at(left: sparse.csr_array, right: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
+    """`gather(left @ right, columns)`, without working out the rest of the product."""
+    entries = left.tocoo()
+    by_entry = sparse.csr_array((left.data, np.arange(left.nnz), left.indptr), (len(columns), left.nnz))
+    return by_entry @ cells(right, entries.col[:, None], np.maximum(columns, 0)[entries.row]) * (columns >= 0)
+
+
 def top_columns(matrix: sparse.csr_array, count: int) -> np.ndarray:
     """The columns of each row's largest entries, largest first, padded with -1."""
     entries = matrix.tocoo()

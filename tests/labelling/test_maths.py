@@ -92,6 +92,23 @@ def test_both_indexes_find_a_vector_itself(monkeypatch, exact_up_to):
     assert (geometry.nearest(geometry.index(vectors), vectors, 1)[1][:, 0] == np.arange(2000)).all()
 
 
+def test_a_search_list_by_list_finds_what_faiss_does(monkeypatch):
+    monkeypatch.setattr(geometry, "_NUMBERS_AT_ONCE", 2000)
+    vectors = geometry.unit(np.random.default_rng(0).standard_normal((geometry.EXACT_UP_TO + 100, 16)))
+    index = geometry.index(vectors)
+    similarities, rows = geometry.nearest(index, vectors[:50], 10)
+    assert geometry.nearest(index, vectors[:0], 10)[1].shape == (0, 10)
+    index.nprobe = 600 * index.nlist // index.ntotal
+    expected = index.search(vectors[:50], 10)
+    assert np.allclose(similarities, expected[0]) and (rows == expected[1]).all()
+
+
+@given(small_tables, small_tables, arrays(int, (6, 3), elements=st.integers(-1, 5)))
+def test_some_cells_of_a_product_are_those_of_the_whole(left, right, columns):
+    left, right = sparse.csr_array(left), sparse.csr_array(right.T)
+    assert np.allclose(matrices.product_at(left, right, columns), matrices.gather(left @ right, columns))
+
+
 def test_a_missing_neighbour_is_least_similar():
     vectors = np.eye(2, dtype=np.float32)
     similarities, rows = geometry.nearest(geometry.index(vectors), vectors[:1], 3)

@@ -34,7 +34,7 @@ _MOST_FOR, _MOST_AGAINST = 3.0, 5.0
 """Bounds on the log-likelihood ratio: some things resemble a class closely, and some images hide theirs."""
 _FEWEST = 4
 """Images that it takes to tell what is usual for a class."""
-EXAMPLES, _ROUNDS = 6, 3
+EXAMPLES, _ROUNDS = 4, 3
 _DOUBT = 0.05
 _GROUPS = 3
 _KEPT = 1.5

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse, special
 
 from autoset.arrays import geometry
-from autoset.arrays.matrices import gather, scatter, shares, top_columns
+from autoset.arrays.matrices import gather, product_at, scatter, shares, top_columns
 from autoset.config.labels import LabelsConfig
 from autoset.labelling.observations import Observations
 
@@ -78,7 +78,8 @@ class VisualScorer:
         self._nearest_concepts = geometry.index(self._prototypes)
         self._junk_prototype = self._prototype_of_junk(points)
         self._nearest_images = geometry.index(points) if config.neighbour_weight and len(observed) else None
-        self._confusions = clicked.T @ (posteriors - posteriors * clicked)
+        self._confusions = (clicked.T @ (posteriors - posteriors * clicked)).tocsr()
+        self._confusions.sum_duplicates()  # Sorts it, for quick lookups.
 
     def score(self, observed: Observations) -> VisualScores:
         points = geometry.unit((observed.features - self._mean) @ self._whitening)
@@ -132,7 +133,7 @@ class VisualScorer:
     def _mistakes(self, observed: Observations, concepts: np.ndarray) -> np.ndarray:
         clicked = shares(observed.evidence)
         trust = 1 / (self._confusions.sum(axis=1) + _PRIOR_IMAGES)
-        seen = gather((clicked * trust).tocsr() @ self._confusions, concepts)
+        seen = product_at((clicked * trust).tocsr(), self._confusions, concepts)
         return seen + np.maximum(1 - clicked @ (1 - _PRIOR_IMAGES * trust), 0)[:, None] * self.prior[concepts]
 
     def _shows_both(self, observed: Observations, pairs: np.ndarray, cosines: np.ndarray) -> np.ndarray:
