@@ -1,7 +1,7 @@
 # Less time for more wrong labels: both looks are smaller. Tiny or blurred pictures suffer most.
 backbone:
-  size: 140
+  size: 126
 labels:
-  first_look: 84
-  doubt: 0.3
+  first_look: 70
+  doubt: 0.25
   opinions: 200

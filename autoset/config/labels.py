@@ -19,7 +19,7 @@ class LabelsConfig(Section):
     explore: float = Field(1.0, ge=0)
     """How many other images to look at for each one clicked under a class's name; at least 2,000 unless 0.
     They teach synonyms and rivals, and some are rescued."""
-    first_look: int | None = Field(126, ge=28)
+    first_look: int | None = Field(98, ge=28)
     """Side in pixels of the first look at each image. Doubtful ones get a second, at backbone.size.
     With null, every image gets one look at backbone.size."""
     doubt: float = Field(0.2, ge=0, le=0.5)

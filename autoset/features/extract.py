@@ -58,7 +58,7 @@ def decoded(
 ) -> Iterator[tuple[list[str], list[Image]]]:
     """Batches of names with their pixels. The other images are added to `unreadable`, with the reason."""
     images, any_read, one = iter(images), False, partial(pixels, size=size, config=config)
-    at_once = batch_size(0) * max(8, cores.COUNT)  # Enough to give every core the largest batch.
+    at_once = batch_size(1) * max(4, cores.COUNT)  # Enough to give every core the largest batch.
     with progress.bar(title, unit="images") as advance:
         while batch := list(islice(images, at_once)):
             names, pictures = [], []

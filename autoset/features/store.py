@@ -132,7 +132,7 @@ def embed(
         advance(len(rows))
         return rows
 
-    parts, step = [], max(_IMAGES_PER_FILE, 8 * cores.COUNT * size)
+    parts, step = [], size * max(_IMAGES_PER_FILE // size, 8 * cores.COUNT)
     for start in range(0, len(located), step):
         batches = cores.parallel_map(one_batch, range(start, min(start + step, len(located)), size))
         parts.append(pa.Table.from_pylist([row for batch in batches for row in batch], EMBEDDED))

@@ -6,8 +6,12 @@ import torch
 import transformers
 import worlds
 
-from autoset import UserError
+from autoset import UserError, cores
+from autoset.arrays import columns
 from autoset.config.backbone import BackboneConfig
+from autoset.config.images import ImagesConfig
+from autoset.features import store
+from autoset.inputs.images.records import Location, to_table
 from autoset.models.backbones import siglip
 from autoset.models.backbones.backbone import Backbone, choose_dtype, squeezed
 
@@ -73,3 +77,22 @@ def test_a_convolutional_model_is_a_backbone_too(tmp_path, pictures):
 def test_a_text_model_is_refused(tiny_models):
     with pytest.raises(UserError, match="not a vision model"):
         backbone(tiny_models["text_model"])
+
+
+@pytest.mark.parametrize("batch", [3, 16])
+def test_stored_features_stay_with_their_images_over_many_files(tiny_models, tmp_path, monkeypatch, batch):
+    monkeypatch.setattr(store, "_IMAGES_PER_FILE", 50)
+    monkeypatch.setattr(store, "batch_size", lambda side: batch)
+    monkeypatch.setattr(cores, "COUNT", 1)
+    pictures = [worlds.picture(n / 140, np.random.default_rng(n), 42) for n in range(140)]
+    paths = [str(tmp_path / f"{n}.png") for n in range(len(pictures))]
+    for picture, path in zip(pictures, paths, strict=True):
+        picture.save(path)
+    located = to_table(Location(path, None, None, "raw", "") for path in paths).append_column(
+        "image_id", [paths]
+    )
+    config = BackboneConfig(model=tiny_models["backbone.model"], size=42, dtype="float32")
+    for _ in "fresh", "stored":
+        found = store.embed(located, str(tmp_path / "work"), config, ImagesConfig(), lambda steps: None)
+        features = columns.to_matrix(found["features"], np.float16)
+        assert np.allclose(features, Backbone(config).embed(pictures), atol=1e-3)

@@ -28,6 +28,8 @@ from autoset.labelling.noise.label_model import LabelModel
 from autoset.labelling.observations import Observations, Predictions
 
 _LIKENESS, _CORRECTION, _MEANING, _EVEN = 8.0, 5.0, 3.0, 5.0
+_CHECKED = 0.5
+"""Comes off EVEN once the vision-language model has had its chance to object."""
 _NAMED, _LABELLED = 3.0, 0.5
 """Log-odds among the classes, for one that the text names and for the label model's choice."""
 _MOST_FOR, _MOST_AGAINST = 3.0, 5.0
@@ -119,9 +121,8 @@ class Opinion:
         observed, classes = evidence.observed, likeness.shape[1]
         logits = _LIKENESS * likeness + _MEANING * evidence.meaning - _EVEN
         if self.asked and self.corrections is not None:
-            logits += _CORRECTION * (
-                self.asked.weights(observed.features, leave_out=False) @ self.corrections
-            )
+            carried = self.asked.weights(observed.features, leave_out=False) @ self.corrections
+            logits += _CORRECTION * carried + _CHECKED
         chosen = one_hot(np.where(evidence.kept, evidence.first.label, -1), classes)
         text = (
             _NAMED * evidence.named.sign()

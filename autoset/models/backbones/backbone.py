@@ -66,8 +66,8 @@ def normaliser(spec: dict[str, Any]) -> Callable[[Tensor], Tensor]:
 
 
 def batch_size(side: int) -> int:
-    """On a CPU, just enough rows to keep the kernels busy: more would only pad the last batch."""
-    return 64 if torch.cuda.is_available() else 8 if side <= 140 else 2
+    """On a CPU, just enough pixels to keep the kernels busy: more would only pad the last batch."""
+    return 64 if torch.cuda.is_available() else min(max(160_000 // side**2, 2), 16)
 
 
 def squeezed(image: Image.Image, size: int) -> Image.Image:
