@@ -38,7 +38,8 @@ class AttentionConfig(Section):
     parts: int = Field(3, ge=1, le=16)
     """Groups that the filters are clustered into. Each is a part detector."""
     part_size: int = Field(84, ge=28, le=1024)
-    """Side in pixels at which the backbone sees a part. It sees objects at backbone.size."""
+    """Side in pixels at which the backbone sees a part. It sees objects at backbone.size if that is set,
+    and otherwise at the first look's size, raised to 126."""
 
 
 class TrainConfig(Section):

@@ -28,6 +28,8 @@ from autoset.training.run import broader
 FEWEST_TO_VALIDATE = 20
 """If the validation split has fewer images than this, or than there are classes, every fifth joins it.
 So does every fifth of a class that it lacks."""
+_ATTENTION_SIZE = 126
+"""A smaller look has too few patches to find a small object among."""
 _STRANGERS = "rival", "unlike_any_class"
 """The reasons for which a build drops an image of no listed class."""
 
@@ -83,7 +85,10 @@ class TrainingData:
             return extract.backbone(built, self.config)
         if self.dataset.embedded_by is None and not asked.model_fields_set:
             return None
-        return extract.backbone(self.dataset.embedded_by or built, self.config)
+        stored = self.dataset.embedded_by or built
+        if self.config.train.attention.enabled:  # It embeds again anyway.
+            stored = stored.model_copy(update={"size": max(stored.size, min(built.size, _ATTENTION_SIZE))})
+        return extract.backbone(stored, self.config)
 
     def split(self, features: Tensor) -> tuple[Examples, Examples]:
         """Training and validation examples, from a row of features for each of `learning`."""

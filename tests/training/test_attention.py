@@ -9,10 +9,12 @@ import torch
 import worlds
 from PIL import Image
 
+from autoset.config import load
 from autoset.errors import UserError
 from autoset.exports import export
 from autoset.models import patches
 from autoset.prediction.predict import predict
+from autoset.training.data import TrainingData
 
 SIDE, OBJECT = 112, 42
 
@@ -26,6 +28,18 @@ def scene(name, random):
     corner = random.integers(0, SIDE - OBJECT, 2)
     canvas.paste(thing, corner.tolist())
     return canvas
+
+
+@pytest.mark.parametrize(
+    ("settings", "size"),
+    [
+        ({}, 28),
+        ({"train.attention.enabled": True}, 56),
+        ({"train.attention.enabled": True, "backbone.size": 42}, 42),
+    ],
+)
+def test_attention_looks_closer_than_a_small_first_look(built, settings, size):
+    assert TrainingData(built, load(None, settings), keep_test_split=True).backbone.size == size
 
 
 def test_attention_beats_the_whole_image_in_clutter_and_draws_its_patches(command, dataset, tmp_path):
