@@ -19,7 +19,7 @@ from autoset.errors import UserError
 from autoset.inputs import embeddings
 from autoset.inputs.class_folders import class_finder
 from autoset.inputs.images import Unreadable, decode
-from autoset.models.backbones.backbone import Backbone, batch_size, choose_dtype
+from autoset.models.backbones.backbone import LARGEST_BATCH, Backbone, choose_dtype
 
 Contents = Iterable[tuple[str, bytes | Unreadable]]
 """Images by name, as files' bytes."""
@@ -58,7 +58,7 @@ def decoded(
 ) -> Iterator[tuple[list[str], list[Image]]]:
     """Batches of names with their pixels. The other images are added to `unreadable`, with the reason."""
     images, any_read, one = iter(images), False, partial(pixels, size=size, config=config)
-    at_once = batch_size(1) * max(4, cores.COUNT)  # Enough to give every core the largest batch.
+    at_once = LARGEST_BATCH * max(4, cores.COUNT)
     with progress.bar(title, unit="images") as advance:
         while batch := list(islice(images, at_once)):
             names, pictures = [], []

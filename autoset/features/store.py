@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import batched
 from pathlib import Path
 from threading import Lock
 
@@ -21,7 +22,7 @@ from autoset.inputs.images.reading import batch_reader
 from autoset.labelling.copies import signatures
 from autoset.labelling.twins import sketch
 from autoset.models.backbones import hub, positions, preprocessing
-from autoset.models.backbones.backbone import Backbone, batch_size, choose_dtype
+from autoset.models.backbones.backbone import Backbone, batch_size, choose_dtype, size_of
 
 FORMAT = 1
 """Of the stored features. It is apart from that of the stages, because these cost far more to make again."""
@@ -99,7 +100,7 @@ def embed(
     folder, hashes = f"{work}/features/{variant(config)}", hash_uniform(located["image_id"], "shard")
     stored = _stored(folder, hashes.min(), hashes.max(), limits.max_pixels)
     known = {content: row for row, content in enumerate(stored["content"].to_pylist())}
-    size = batch_size(config.size)
+    size = batch_size(size_of(config))
     contents = batch_reader(located, size, limits)
 
     def one_batch(start: int) -> list[dict]:
@@ -132,16 +133,17 @@ def embed(
         advance(len(rows))
         return rows
 
-    parts, step = [], size * max(_IMAGES_PER_FILE // size, 8 * cores.COUNT)
-    for start in range(0, len(located), step):
-        batches = cores.parallel_map(one_batch, range(start, min(start + step, len(located)), size))
+    parts, per_file = [], max(_IMAGES_PER_FILE // size, 8 * cores.COUNT)
+    for starts in batched(range(0, len(located), size), per_file, strict=False):
+        batches = cores.parallel_map(one_batch, starts)
         parts.append(pa.Table.from_pylist([row for batch in batches for row in batch], EMBEDDED))
         is_new = pc.and_(
             parts[-1]["content"].is_valid(), columns.rows_of(parts[-1]["content"], stored["content"]) < 0
         )
         if (new := parts[-1].filter(is_new).select(_STORED.names)).num_rows:
             # Named by content, so that two workers on the same task leave one file.
-            reach, name = hashes[start : start + step], digest("".join(new["content"].to_pylist()).encode())
+            name = digest("".join(new["content"].to_pylist()).encode())
+            reach = hashes[starts[0] : starts[-1] + size]
             storage.write_table(f"{folder}/{reach.min():.17f}_{reach.max():.17f}_{name[:12]}.parquet", new)
     return pa.concat_tables(parts).take(order.argsort())
 

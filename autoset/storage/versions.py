@@ -19,8 +19,8 @@ _MIGRATIONS: dict[Kind, list[Callable[[Record], Record]]] = {
     "dataset": [lambda record: record | {"config": _without_local_positions(record["config"])}],
     "run": [_without_local_positions],
 }
-"""The nth of a kind turns a record of format n into one of format n + 1. A new field with a default, or a
-field that readers no longer take, needs none."""
+"""The nth of a kind turns a record of format n into one of format n + 1. A new field whose default is the old
+behaviour needs none, nor does one that readers no longer take."""
 
 
 def current(kind: Kind) -> int:

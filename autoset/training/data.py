@@ -22,6 +22,7 @@ from autoset.dataset.reader import BuiltDataset
 from autoset.errors import UserError
 from autoset.features import extract
 from autoset.inputs.images import Unreadable
+from autoset.models.backbones import positions
 from autoset.models.examples import Examples
 from autoset.training.run import broader
 
@@ -114,7 +115,7 @@ class TrainingData:
     def rejects(self, backbone: BackboneConfig | None, most: int) -> Tensor | None:
         """The features of some images that the build found to be of no listed class, if any can be had."""
         built, found = self.dataset.embedded_by, list[np.ndarray]()
-        stored = not backbone or built == backbone.model_copy(update={"dtype": built and built.dtype})
+        stored = not backbone or (built and _look(built) == _look(backbone))
         most = most if stored else min(most, len(self.learning) // 2)  # Or they would double the wait.
         with suppress(UserError):  # The work folder, or the images' source, is gone.
             for shard in self.dataset.shards:
@@ -138,6 +139,11 @@ class TrainingData:
             }
         )
         return zip(rows["image_id"], self.dataset.read_images(table), strict=True)
+
+
+def _look(backbone: BackboneConfig) -> tuple[str, int, bool]:
+    """What decides features, but for the rounding of a number format."""
+    return backbone.model, backbone.size, backbone.local_positions and positions.matter_at(backbone.size)
 
 
 def labels_of(rows: pd.DataFrame) -> Tensor:

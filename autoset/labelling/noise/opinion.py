@@ -5,12 +5,13 @@ image is unlabelled, not negative. For an image x and a class k:
 
     likeness   r = the share of x's neighbours that have the label k, by kernel ridge
     correction d = z - r, with z a vision-language model's cosine between x and the class's name
-    log-likelihood ratio against "no listed class" = LIKENESS r + CORRECTION d + MEANING m - EVEN
+    log-likelihood ratio against "no listed class" = LIKENESS r + MEANING m - EVEN + CORRECTION d + CHECKED
 
 r and z are scaled to be 0 for an unrelated image and 1 for a usual one of the class, and m is the cosine
 between what x's text and the class's name mean. Only a few images are shown to the vision-language model,
-and kernel ridge carries their d to the others. How many images are of any class is then learned by EM,
-apart for those that name a class or not, and that the label model would keep or not.
+and kernel ridge carries their d to the others; if none is, the last two terms are 0. How many images are of
+any class is then learned by EM, apart for those that name a class or not, and that the label model would
+keep or not.
 Shapes: N images, C classes.
 """
 

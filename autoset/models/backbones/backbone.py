@@ -15,6 +15,7 @@ from autoset.models.backbones.hub import TRAINED_SIZE
 from autoset.models.backbones.pretrained import Pretrained, usable_size
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+LARGEST_BATCH = 64 if torch.cuda.is_available() else 16
 
 
 def _fastest_float() -> str:
@@ -67,7 +68,7 @@ def normaliser(spec: dict[str, Any]) -> Callable[[Tensor], Tensor]:
 
 def batch_size(side: int) -> int:
     """On a CPU, just enough pixels to keep the kernels busy: more would only pad the last batch."""
-    return 64 if torch.cuda.is_available() else min(max(160_000 // side**2, 2), 16)
+    return LARGEST_BATCH if torch.cuda.is_available() else min(max(160_000 // side**2, 2), LARGEST_BATCH)
 
 
 def squeezed(image: Image.Image, size: int) -> Image.Image:

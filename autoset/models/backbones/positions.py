@@ -10,10 +10,15 @@ from autoset.models.backbones import hub
 _PATCH, _TABLE, _LOCAL, _GLOBAL = 14, 37, 7, 16
 
 
+def matter_at(size: int) -> bool:
+    """Whether the grid is nearer to the small one that was trained than to the large, without being it."""
+    grid = size // _PATCH
+    return grid != _LOCAL and grid - _LOCAL < _GLOBAL - grid
+
+
 def local_grid(config: BackboneConfig) -> int | None:
     """The side to resample the table to first, where that changes anything."""
-    spec, grid = hub.settings(config.model, "config.json"), config.size // _PATCH
+    spec = hub.settings(config.model, "config.json")
     shape = spec.get("model_type"), spec.get("patch_size"), spec.get("image_size")
-    is_nearer = grid != _LOCAL and grid - _LOCAL < _GLOBAL - grid
     is_dinov2 = shape == ("dinov2", _PATCH, _TABLE * _PATCH)
-    return _LOCAL if config.local_positions and is_dinov2 and is_nearer else None
+    return _LOCAL if config.local_positions and is_dinov2 and matter_at(config.size) else None
