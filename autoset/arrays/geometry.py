@@ -88,6 +88,7 @@ def _list_by_list(among: Any, vectors: np.ndarray, count: int, probes: int) -> t
     nearness, lists = (part.reshape(-1, 1) for part in among.quantizer.search(vectors, probes))
     order = lists.ravel().argsort()
     found = among.search_preassigned(vectors[order // probes], count, lists[order], nearness[order])
-    similarities, rows = (part[order.argsort()].reshape(len(vectors), -1) for part in found)
+    back = order.argsort()
+    similarities, rows = (part[back].reshape(len(vectors), -1) for part in found)
     best = np.argsort(-similarities, axis=1, kind="stable")[:, :count]
     return np.take_along_axis(similarities, best, 1), np.take_along_axis(rows, best, 1)

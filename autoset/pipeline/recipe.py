@@ -193,7 +193,7 @@ class Recipe:
         return run.job("decide", DECIDE, partial(self._decide, source, models, names, target))
 
     def _ingest(self, job: Job) -> tuple[Stage[read_log.LogRead], Stage[ingest.Joined]]:
-        sources, count = self.sources, ingest.count_shards(self.sources.log)
+        sources, count = self.sources, ingest.count_shards(self.sources)
         names, shards, listing, given = read_log.event_columns(sources.log), range(count), None, None
         last: Stage[Any]
         last = log = job.map(read_log.read_log, sources.log, names, count)

@@ -276,5 +276,6 @@ def read_table(path: str, columns: list[str] | None = None) -> pa.Table:
 
 
 def write_table(path: str, table: pa.Table) -> None:
+    """For tables that autoset reads whole. Dictionaries and statistics would only slow both sides."""
     with create(path) as file:
-        pq.write_table(table, file)
+        pq.write_table(table, file, use_dictionary=False, write_statistics=False, compression="lz4")

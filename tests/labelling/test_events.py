@@ -85,7 +85,7 @@ def test_a_private_query_is_in_nothing_that_is_shared(build, tmp_path, query, pe
 
 @pytest.mark.parametrize("shards", [1, 4])
 def test_events_find_their_query_by_its_id(build, tmp_path, monkeypatch, shards):
-    monkeypatch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda chunks: shards)
+    monkeypatch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda sources: shards)
     files = {"queries": [], "events": []}
     for n, (user, _, query, image) in enumerate(events().itertuples(index=False)):
         common = {"application": "shop", "query_id": f"q{n}", "client_id": user}

@@ -297,7 +297,7 @@ def test_asking_for_precision_trades_recall_for_it(scene):
 
 @pytest.mark.parametrize("shards", [1, 8])
 def test_many_copies_become_one_picture_however_they_are_sharded(tmp_path, tiny_models, monkeypatch, shards):
-    monkeypatch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda chunks: shards)
+    monkeypatch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda sources: shards)
     scene = Scene(tmp_path, tiny_models)
     for thing in "dog", "horse":
         scene.add(thing, thing, [thing], 30)

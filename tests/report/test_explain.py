@@ -13,7 +13,7 @@ def out(tmp_path_factory, tiny_models):
     world.add("twin", (world.images / "img000.png").read_bytes(), ("my own cherry", 700), ("mint", 1))
     world.add("gone\x1b[2J", None, ("plum", 2))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda chunks: 4)
+        patch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda sources: 4)
         world.build(world.folder / "out")
     return world.folder / "out"
 

@@ -65,7 +65,7 @@ def test_a_large_report_is_in_parts_and_gets_its_thumbnails_later(new_world, tmp
     for n in range(8):
         world.add(f"rare{n}", worlds.picture(0.7, random), ("zebediah", 9), ("cherry 555 0199", 1))
     world.add("gone", None, ("cherry", 3))
-    monkeypatch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda chunks: 4)
+    monkeypatch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda sources: 4)
     monkeypatch.setattr(lists, "THUMBNAILS", 20)
     monkeypatch.setattr(lists, "_IMAGES_PER_BATCH", 130)
     world.build(out, {"export_images": False})

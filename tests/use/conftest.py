@@ -49,7 +49,7 @@ def sharded(tmp_path_factory, world):
     """`world`'s dataset in several shards, and without copies of the images."""
     out = tmp_path_factory.mktemp("sharded")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda chunks: 4)
+        patch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda sources: 4)
         world.build(out, {"export_images": False})
     return out
 

@@ -44,7 +44,7 @@ def grown(tmp_path_factory, tiny_models):
     label = next(name for name in world.classes if name != old.label[corrected])
     marks = pd.DataFrame({"image_id": [corrected], "label": label, "mark": "right"})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda chunks: 3)
+        patch.setattr("autoset.pipeline.stages.ingest.count_shards", lambda sources: 3)
         result = world.build(out, SHARES, marks=marks)
     new, rejects = outputs.manifest(out), outputs.rejects(out)
     return SimpleNamespace(**locals())

@@ -113,11 +113,10 @@ class Vocabulary:
 
     def sums(self, clicks: pa.Table, values: np.ndarray, count: int) -> sparse.csr_array:
         """(count, terms): `values`, one for each row of `clicks`, summed by image and term."""
-        queries = pc.dictionary_encode(clicks["query"].combine_chunks())
-        cells = clicks["row"].to_numpy(), queries.indices.to_numpy()
-        documents = sparse.csr_array(
-            (values.astype(np.float32), cells), (count, len(queries.dictionary))
-        ) @ self.holds(queries.dictionary)
+        cells = clicks["row"].to_numpy(), np.arange(len(clicks))
+        # Summed in float64, so that the order of the rows does not show in the result.
+        by_image = sparse.csr_array((values.astype(np.float64), cells), (count, len(clicks)))
+        documents = (by_image @ self.holds(clicks["query"].combine_chunks())).astype(np.float32)
         documents.eliminate_zeros()
         documents.sort_indices()
         return documents

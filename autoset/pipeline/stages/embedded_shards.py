@@ -53,11 +53,22 @@ class EmbeddedShards:
         table = table.append_column(
             "full_size", columns.take(full_size["features"], columns.rows_of(table["row"], full_size["row"]))
         )
-        clicks = pa.concat_tables(
-            part.set_column(0, "row", pa.array(columns.rows_of(part[key], table[key])))
-            for part, key in ((own, "row"), (moved, "image_id"))
-        )
-        return table, _strongest(pooled(clicks.filter(pc.field("row") >= 0), "row"))
+        return table, _merged(_of(table, own, "row"), _of(table, moved, "image_id"), len(table))
+
+
+def _of(table: pa.Table, clicks: pa.Table, key: str) -> pa.Table:
+    """The clicks of the pictures in `table`, with its row numbers in place of `key`."""
+    rows = columns.rows_of(clicks[key], table[key])
+    return clicks.set_column(0, "row", pa.array(rows)).filter(rows >= 0)
+
+
+def _merged(own: pa.Table, moved: pa.Table, count: int) -> pa.Table:
+    """Pooling and sorting text is slow, so only pictures with copies or too many queries go through it."""
+    rows = own["row"].to_numpy()
+    is_changed = np.bincount(rows, minlength=count) > _MOST_QUERIES
+    is_changed[moved["row"].to_numpy()] = True
+    changed = pa.concat_tables([own.filter(is_changed[rows]), moved])
+    return pa.concat_tables([own.filter(~is_changed[rows]), _strongest(pooled(changed, "row"))])
 
 
 def _strongest(clicks: pa.Table) -> pa.Table:

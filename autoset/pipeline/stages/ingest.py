@@ -1,6 +1,6 @@
 """Ingest: from log files and image sources to shards of summed clicks and located images."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
@@ -14,6 +14,7 @@ from autoset.errors import UserError
 from autoset.inputs import embeddings, images, logs
 from autoset.inputs.ids import spellings
 from autoset.labelling.clicks import pooled
+from autoset.pipeline.sources import Sources
 from autoset.pipeline.stages.read_log import Log, in_pieces
 from autoset.workdir.stage import Receipt, Stage, Task
 
@@ -36,11 +37,13 @@ class Joined(Receipt, frozen=True):
     examples: tuple[str, ...]
 
 
-def count_shards(chunks: Iterable[logs.Chunk]) -> int:
+def count_shards(sources: Sources) -> int:
     """A power of two, so that features stored for one log are easy to find for a larger one."""
-    shards = 1 << (sum(chunk.size for chunk in chunks) // _BYTES_PER_SHARD).bit_length()
-    # A shuffle's reads grow with the square of this, so a very large log gets larger shards.
-    return min(shards, max(128, shards // 4))
+    given = sum({part.file: part.version[0] for part in sources.features}.values())
+    shards = 1 << (max(sum(chunk.size for chunk in sources.log), given) // _BYTES_PER_SHARD).bit_length()
+    # A shuffle's reads grow with the square of this, so a large log gets larger shards. It gets them sooner
+    # if there is no embedding to spread over many workers.
+    return min(shards, max(32 if given else 128, shards // 4))
 
 
 def list_images(

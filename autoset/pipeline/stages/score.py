@@ -37,7 +37,7 @@ PREDICTIONS = pa.schema(
 """`clicked_id` is the most clicked class and `other` the likeliest other concept; both may be -1.
 `veto` is a reason to drop the picture at any cut."""
 
-_BLOCK = 10_000
+_BLOCK = 40_000
 
 
 class Scored(Receipt, frozen=True):
