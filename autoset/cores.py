@@ -7,7 +7,7 @@ thread, and whole batches run side by side. torch, NumPy, FAISS and Pillow all r
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import torch
@@ -44,6 +44,16 @@ def one_thread_each() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _restore.close()
+
+
+def start[Result](function: Callable[[], Result]) -> Future[Result]:
+    """Begin `function` on another core. It must not use the pool itself."""
+
+    def run() -> Result:
+        with one_thread_each():
+            return function()
+
+    return _pool.submit(run)
 
 
 def parallel_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -14,4 +14,7 @@ _found = {library.get("architecture") for library in threadpool_info()} & {"Hasw
 with patch.dict(os.environ, {"OPENBLAS_CORETYPE": min(_found)} if _found else {}):
     import faiss
 
+# By default it uses those kernels only from 128,000 numbers in the queries, which few lists of an index get.
+faiss.cvar.distance_compute_blas_threshold = 4000
+
 __all__ = ["faiss"]

@@ -1,11 +1,13 @@
 """Speed and memory, as ratios within one run. Use a quiet machine.
 
-    python benchmarks/speed.py [--only PART]... [--set SET]... [--peer peer.py] [--config fast] [--shrink N]
+    python benchmarks/speed.py [--only PART]... [--set SET]... [--peer peer.py] [--config fast]
+                               [--old CHECKOUT] [--shrink N]
 
 A set is a folder with clicks.tsv, classes.txt, images.tar and truth.tsv. `peer.py SET OUT` is a baseline.
 """
 
 import argparse
+import contextlib
 import shutil
 import tempfile
 import time
@@ -47,6 +49,11 @@ def scale(folder: Path, given: argparse.Namespace) -> Iterator[str]:
         yield f"{len(truth):,} images, {rows:,} rows{', hot' * hot}: {cost}, {score(truth, folder / 'out')}"
         yield f"  ingest {rows / (seconds['read log'] + seconds['join']):,.0f} rows/s; {seconds}"
         shutil.rmtree(folder / "out")
+    if given.old:
+        with contextlib.chdir(given.old):  # Python looks for autoset in the current folder first.
+            old = build(folder / "log", folder / "out")
+        yield f"  {given.old}: {old}, {score(truth, folder / 'out')}"
+        yield f"  ratio {cost.seconds / old.seconds:.2f}"
 
 
 def index(folder: Path, given: argparse.Namespace) -> Iterator[str]:
@@ -92,6 +99,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", type=Path, default=[])
     parser.add_argument("--config", action="append", default=[], help="Also time this one of configs/.")
     parser.add_argument("--peer", type=Path)
+    parser.add_argument("--old", type=Path, help="A checkout to time too, on the largest generated log.")
     parser.add_argument("--shrink", type=int, default=1, help="Divides the size of generated inputs.")
     given = parser.parse_args()
     for name in given.only or PARTS:

@@ -22,10 +22,16 @@ def to_matrix(column: Column, dtype: type) -> np.ndarray:
     """The reverse of `from_matrix`, for a column without nulls."""
     if not len(column):
         return np.zeros((0, 0), dtype)
-    rows = pa.chunked_array(column).combine_chunks().cast(pa.binary(len(column[0].as_py())))
-    width = rows.type.byte_width
-    flat = np.frombuffer(rows.buffers()[1], np.uint8, len(rows) * width, rows.offset * width)
-    return flat.view(dtype).reshape(len(rows), -1)
+    rows = whole(column).cast(pa.large_binary())
+    _, offsets, content = rows.buffers()
+    start, stop = np.frombuffer(offsets, np.int64)[[rows.offset, rows.offset + len(rows)]]
+    return np.frombuffer(content[start:stop], dtype).reshape(len(rows), -1)
+
+
+def whole(column: Column) -> pa.Array:
+    """As one array. Arrow's `combine_chunks` copies even a lone chunk."""
+    chunked = pa.chunked_array(column)
+    return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
 
 
 def rows_of(keys: Column, among: Column) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Whitening and cosine search."""
 
-from typing import Any
-
 import numpy as np
 
 from autoset.kernels import faiss
@@ -10,7 +8,7 @@ EXACT_UP_TO = 8000
 """Above this many vectors, an inverted index is searched instead of every vector."""
 _SCANNED = 600
 """About how many of them a search then looks at."""
-_NUMBERS_AT_ONCE = 2**24
+_FOUND_AT_ONCE = 2**20
 _WIDEST, _DIRECTIONS = 2048, 1024
 """Above the first many dimensions, only the second many strongest directions are evened out."""
 
@@ -40,6 +38,13 @@ def whitening(scatter: np.ndarray, count: float, shrinkage: float) -> np.ndarray
     return matrix
 
 
+def whitened(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean of `features`, their whitening, and the unit vectors that those two make of them."""
+    centred = features - (mean := features.mean(0))
+    matrix = whitening(centred.T @ centred, len(centred), 1.0)
+    return mean, matrix, unit(centred @ matrix)
+
+
 def _strongest(scatter: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues and (size, count) eigenvectors, by subspace iteration. Exact if the rank is no higher."""
     scatter = scatter.astype(np.float32, copy=False)
@@ -55,40 +60,60 @@ def cosines(points: np.ndarray, others: np.ndarray, chosen: np.ndarray) -> np.nd
     return np.stack([np.einsum("id,id->i", points, others[column]) for column in chosen.T], axis=1)
 
 
-def index(vectors: np.ndarray) -> faiss.Index:
-    """An inner-product index, for `nearest`."""
-    count, size = vectors.shape
-    built: faiss.Index = faiss.IndexFlatIP(size)
-    if count > EXACT_UP_TO:
-        lists, half = int(2 * count**0.5), faiss.ScalarQuantizer.QT_fp16
-        built = faiss.IndexIVFScalarQuantizer(built, size, lists, half, faiss.METRIC_INNER_PRODUCT, False)
-        built.cp.niter, built.cp.min_points_per_centroid, built.cp.max_points_per_centroid = 3, 1, 32
-        built.train(vectors)
-    built.add(vectors)
+class InvertedIndex:
+    """Vectors in lists around centres. A search looks only in the lists of the nearest few centres.
+
+    FAISS's own goes query by query, and so mostly waits for memory. Here each list is one matrix product.
+    """
+
+    def __init__(self, vectors: np.ndarray) -> None:
+        count, size = vectors.shape
+        lists = int(2 * count**0.5)
+        means = faiss.Kmeans(
+            size, lists, niter=3, spherical=True, min_points_per_centroid=1, max_points_per_centroid=32
+        )
+        means.train(vectors)
+        self._centres, self._probes = means.index, max(4, _SCANNED * lists // count)
+        self._rows = _by_list(self._centres.search(vectors, 1)[1], lists)
+        self._lists = [_flat(vectors[rows]) for rows in self._rows]
+
+    def search(self, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        probed = self._centres.search(vectors, self._probes)[1]
+        similarities = np.full((probed.size, count), -np.inf, np.float32)
+        rows = np.full((probed.size, count), -1)
+        for flat, members, probes in zip(
+            self._lists, self._rows, _by_list(probed, len(self._lists)), strict=True
+        ):
+            if len(members) and len(probes):
+                similarities[probes], found = flat.search(vectors[probes // self._probes], count)
+                rows[probes] = np.where(found < 0, -1, members[found])
+        similarities, rows = (part.reshape(-1, self._probes * count) for part in (similarities, rows))
+        best = np.argsort(-similarities, axis=1, kind="stable")[:, :count]
+        return np.take_along_axis(similarities, best, 1), np.take_along_axis(rows, best, 1)
+
+
+type Index = faiss.Index | InvertedIndex
+
+
+def _by_list(chosen: np.ndarray, lists: int) -> list[np.ndarray]:
+    """For each list, where it is in the flattened `chosen`."""
+    order = chosen.argsort(None, kind="stable")
+    return np.split(order, chosen.ravel()[order].searchsorted(np.arange(1, lists)))
+
+
+def _flat(vectors: np.ndarray) -> faiss.Index:
+    (built := faiss.IndexFlatIP(vectors.shape[1])).add(vectors)
     return built
 
 
-def nearest(among: faiss.Index, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def index(vectors: np.ndarray) -> Index:
+    """An inner-product index, for `nearest`."""
+    return InvertedIndex(vectors) if len(vectors) > EXACT_UP_TO else _flat(vectors)
+
+
+def nearest(among: Index, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Similarities and row numbers, best first. A missing neighbour is row -1 with similarity -1."""
-    if isinstance(among, faiss.IndexIVF) and len(vectors):
-        probes = max(4, _SCANNED * among.nlist // among.ntotal)
-        blocks = np.array_split(vectors, vectors.size * probes // _NUMBERS_AT_ONCE + 1)
-        found = [_list_by_list(among, block, count, probes) for block in blocks]
-        similarities, rows = map(np.concatenate, zip(*found, strict=True))
-    else:
-        similarities, rows = among.search(vectors, count)
+    blocks = np.array_split(vectors, len(vectors) * count // _FOUND_AT_ONCE + 1)
+    found = [among.search(block, count) for block in blocks]
+    similarities, rows = map(np.concatenate, zip(*found, strict=True))
     return np.where(rows < 0, np.float32(-1), similarities), rows
-
-
-def _list_by_list(among: Any, vectors: np.ndarray, count: int, probes: int) -> tuple[np.ndarray, np.ndarray]:
-    """What FAISS's own search finds. That goes query by query, and so mostly waits for memory.
-
-    `among` is an IndexIVF, whose stubs do not know the Python form of `search_preassigned`.
-    """
-    nearness, lists = (part.reshape(-1, 1) for part in among.quantizer.search(vectors, probes))
-    order = lists.ravel().argsort()
-    found = among.search_preassigned(vectors[order // probes], count, lists[order], nearness[order])
-    back = order.argsort()
-    similarities, rows = (part[back].reshape(len(vectors), -1) for part in found)
-    best = np.argsort(-similarities, axis=1, kind="stable")[:, :count]
-    return np.take_along_axis(similarities, best, 1), np.take_along_axis(rows, best, 1)

@@ -9,7 +9,6 @@ from scipy import sparse
 from autoset import cores
 from autoset.arrays import geometry
 from autoset.arrays.matrices import scatter
-from autoset.kernels import faiss
 
 _NEIGHBOURS, _SHARPNESS, _RIDGE = 64, 2.0, 1.0
 _ITSELF = 0.9999
@@ -29,29 +28,26 @@ class Kriging:
         return geometry.unit(self.support - self.mean)
 
     @cached_property
-    def _index(self) -> faiss.Index:
+    def _index(self) -> geometry.Index:
         return geometry.index(self._points)
 
     def weights(self, features: np.ndarray, leave_out: bool) -> sparse.csr_array:
         """(images, support). An image of the support gets its own value, or with `leave_out` none of it."""
-        points, index = geometry.unit(features - self.mean), self._index
-        blocks = np.array_split(points, len(points) // _BLOCK + 1)
-        found = cores.parallel_map(lambda block: self._solved(index, block, leave_out), blocks)
-        weights, rows = map(np.concatenate, zip(*found, strict=True))
-        return scatter(weights, rows, len(self.support))
+        cosines, rows = geometry.nearest(self._index, geometry.unit(features - self.mean), _NEIGHBOURS)
+        points, blocks = self._points, np.array_split(np.arange(len(rows)), len(rows) // _BLOCK + 1)
+        solved = cores.parallel_map(lambda b: _solved(points, cosines[b], rows[b], leave_out), blocks)
+        return scatter(np.concatenate(solved), rows, len(self.support))
 
-    def _solved(
-        self, index: faiss.Index, points: np.ndarray, leave_out: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        cosines, rows = geometry.nearest(index, points, _NEIGHBOURS)
-        itself = cosines > _ITSELF
-        near, usable = self._points[rows], (rows >= 0) & ~itself
-        gram = _kernel(near @ near.mT) * (usable[:, :, None] & usable[:, None])
-        gram += _RIDGE * np.eye(_NEIGHBOURS, dtype=np.float32)
-        weights = np.linalg.solve(gram, (_kernel(cosines) * usable)[..., None])[..., 0]
-        if not leave_out:
-            weights[itself[:, 0]] = np.arange(_NEIGHBOURS) == 0
-        return weights, rows
+
+def _solved(support: np.ndarray, cosines: np.ndarray, rows: np.ndarray, leave_out: bool) -> np.ndarray:
+    itself = cosines > _ITSELF
+    near, usable = support[rows], (rows >= 0) & ~itself
+    gram = _kernel(near @ near.mT) * (usable[:, :, None] & usable[:, None])
+    gram += _RIDGE * np.eye(_NEIGHBOURS, dtype=np.float32)
+    weights = np.linalg.solve(gram, (_kernel(cosines) * usable)[..., None])[..., 0]
+    if not leave_out:
+        weights[itself[:, 0]] = np.arange(_NEIGHBOURS) == 0
+    return weights
 
 
 def _kernel(cosines: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from autoset import storage
+from autoset.arrays import halves
 from autoset.errors import UserError
 from autoset.inputs.ids import as_text
 
@@ -58,15 +59,15 @@ def read(part: RowGroups) -> Iterator[tuple[pa.Array, np.ndarray]]:
         ids, lists = pc.utf8_trim_whitespace(as_text(batch["image_id"])), batch["embedding"]
         sound = pc.list_value_length(lists).fill_null(0).to_numpy() == part.size
         if sound.all():
-            vectors = lists.flatten().to_numpy(zero_copy_only=False).astype(np.float32).reshape(-1, part.size)
-            lengths = np.linalg.norm(vectors, axis=1)
+            vectors = halves.widened(lists.flatten().to_numpy(zero_copy_only=False)).reshape(-1, part.size)
+            lengths = np.sqrt(np.vecdot(vectors, vectors))
             sound = np.isfinite(lengths) & (lengths > 0) & ids.is_valid().to_numpy(zero_copy_only=False)
         if not sound.all():
             raise UserError(
                 f"In {part.file}, the embedding of {ids[sound.argmin()].as_py()!r} is not {part.size} finite "
                 "numbers, like the first one, or is all zeros or has no ID. Mend or remove that row."
             )
-        yield ids, (vectors / lengths[:, None]).astype(np.float16)
+        yield ids, halves.narrowed(vectors / lengths[:, None])
 
 
 def one_each(ids: pa.Array, rows: pa.Table) -> pa.ChunkedArray:

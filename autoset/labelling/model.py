@@ -14,7 +14,7 @@ from autoset.config.network import NetworkConfig
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
 from autoset.labelling import paper
-from autoset.labelling.noise import label_model
+from autoset.labelling.noise import label_model, neighbours
 from autoset.labelling.noise.label_model import LabelModel
 from autoset.labelling.queries import concepts, lexicon, senses, taxonomy
 from autoset.labelling.queries.lexicon import ClickedImages, Lexicon
@@ -56,10 +56,8 @@ def fit(
     ask: senses.Ask,
 ) -> Model:
     """`denied` has words, each with a class that it is no kind of. `named` chose the sample."""
-    mean = sample.features.mean(0)
-    centred = sample.features - mean
-    whitening = geometry.whitening(centred.T @ centred, len(centred), 1.0)
-    whitened = geometry.unit(centred @ whitening)
+    near = neighbours.within(sample.features, sample.folds)
+    mean, whitening, whitened = geometry.whitened(sample.features)
 
     real = whole_words(list(named.vocabulary.respelled), text_model)
     respelled = lexicon.confirmed_spellings(named.vocabulary, whitened, sample.clicks, real)
@@ -80,7 +78,7 @@ def fit(
         mean,
         tower,
         vectors,
-        bow.spread(geometry.unit(centred @ tower)),
+        bow.spread(geometry.unit((sample.features - mean) @ tower)),
         meanings.astype(np.float16),
         stats.images,
     )
@@ -93,7 +91,7 @@ def fit(
     def judged(found: concepts.Concepts) -> Model:
         formed = replace(known, concepts=found).without(denied)
         return Model(
-            formed, space, label_model.fit(formed.observe(sample), len(specs), labels, known.ancestors)
+            formed, space, label_model.fit(formed.observe(sample), near, len(specs), labels, known.ancestors)
         )
 
     found = known.concepts

@@ -42,7 +42,8 @@ def links(features: np.ndarray, sketches: np.ndarray, groups: np.ndarray) -> tup
     `features` are (N, D) unit vectors, and `sketches` (N, SIDE, SIDE), perhaps blank. `groups` numbers the
     images that already share a split. One on its own is a group too.
     """
-    cosines, near = geometry.nearest(geometry.index(features), features, _CANDIDATES + 1)
+    candidates = _CANDIDATES if sketches.any() else _MOST_GROUPS  # Only a sketch can pick out a far one.
+    cosines, near = geometry.nearest(geometry.index(features), features, candidates + 1)
     rows = np.broadcast_to(np.arange(len(near))[:, None], near.shape)
     is_other = (near != rows) & (near >= 0)
     alike = _correlations(sketches, near) if sketches.any() else np.zeros_like(cosines)

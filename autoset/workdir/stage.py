@@ -16,6 +16,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from autoset import storage
+from autoset.arrays import columns
 from autoset.arrays.hashing import digest
 
 _RECEIPT = "receipt.json"
@@ -59,9 +60,7 @@ class Task:
         One file holds a batch per shard. Unlike a local GroupByKey, this does not pass through memory.
         """
         order = np.argsort(to, kind="stable")
-        rows = pa.RecordBatch.from_arrays(
-            [c.combine_chunks() for c in table.take(order).columns], schema=table.schema
-        )
+        rows = pa.record_batch([*map(columns.whole, table.take(order).columns)], schema=table.schema)
         bounds = np.searchsorted(to[order], np.arange(shards + 1))
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with (

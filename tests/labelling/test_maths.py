@@ -92,15 +92,24 @@ def test_both_indexes_find_a_vector_itself(monkeypatch, exact_up_to):
     assert (geometry.nearest(geometry.index(vectors), vectors, 1)[1][:, 0] == np.arange(2000)).all()
 
 
-def test_a_search_list_by_list_finds_what_faiss_does(monkeypatch):
-    monkeypatch.setattr(geometry, "_NUMBERS_AT_ONCE", 2000)
-    vectors = geometry.unit(np.random.default_rng(0).standard_normal((geometry.EXACT_UP_TO + 100, 16)))
-    index = geometry.index(vectors)
-    similarities, rows = geometry.nearest(index, vectors[:50], 10)
+def test_an_inverted_index_finds_the_neighbours_of_an_exact_search(monkeypatch):
+    monkeypatch.setattr(geometry, "_FOUND_AT_ONCE", 200)
+    random = np.random.default_rng(0)
+    centres = random.standard_normal((100, 16)).repeat(geometry.EXACT_UP_TO // 100 + 1, 0)
+    vectors = geometry.unit(centres + 0.3 * random.standard_normal(centres.shape))
+    index, asked = geometry.index(vectors), vectors[::100]
+    similarities, rows = geometry.nearest(index, asked, 10)
+    assert isinstance(index, geometry.InvertedIndex)
+    assert (rows == np.argsort(-asked @ vectors.T)[:, :10]).mean() > 0.99
+    assert np.allclose(similarities, geometry.cosines(asked, vectors, rows), atol=1e-5)
     assert geometry.nearest(index, vectors[:0], 10)[1].shape == (0, 10)
-    index.nprobe = 600 * index.nlist // index.ntotal
-    expected = index.search(vectors[:50], 10)
-    assert np.allclose(similarities, expected[0]) and (rows == expected[1]).all()
+
+
+def test_an_inverted_index_of_equal_vectors_pads_what_it_cannot_find():
+    vectors = np.eye(2, dtype=np.float32)[np.arange(geometry.EXACT_UP_TO + 1).clip(max=1)]
+    similarities, rows = geometry.nearest(geometry.index(vectors), vectors[1:3], len(vectors) + 1)
+    assert (similarities[:, :8000] == 1).all() and (rows[:, -1] == -1).all()
+    assert set(similarities[rows < 0]) == {-1} and len(set(rows[0, :8000])) == 8000
 
 
 @given(small_tables, small_tables, arrays(int, (6, 3), elements=st.integers(-1, 5)))

@@ -9,7 +9,7 @@ from autoset import ClassSpec
 from autoset.arrays.geometry import unit
 from autoset.arrays.matrices import one_hot, row_argmax
 from autoset.config.labels import LabelsConfig
-from autoset.labelling.noise import click_model, label_model
+from autoset.labelling.noise import click_model, label_model, neighbours
 from autoset.labelling.observations import FOLDS, Observations
 from autoset.labelling.queries import concepts, lexicon
 from autoset.labelling.queries.visual_stats import TermVisualStats
@@ -34,7 +34,9 @@ def fitted(noise):
         barred=sparse.csr_array((400, 4), dtype=np.float32),
         marked=np.full(400, -1),
     )
-    return truth, label_model.fit(observed, 4, LabelsConfig())
+    return truth, label_model.fit(
+        observed, neighbours.within(observed.features, observed.folds), 4, LabelsConfig()
+    )
 
 
 @pytest.mark.parametrize("noise", [0, 0.2, 0.4])

@@ -15,6 +15,7 @@ from autoset.arrays.matrices import gather, one_hot, padded, scale_rows, scatter
 from autoset.config.labels import LabelsConfig
 from autoset.labelling.noise import click_model
 from autoset.labelling.noise.click_model import ClickModel
+from autoset.labelling.noise.neighbours import Neighbours, Search
 from autoset.labelling.noise.visual_scorer import VisualScorer, VisualScores
 from autoset.labelling.observations import FOLDS, Observations, Predictions
 
@@ -40,11 +41,18 @@ class LabelModel:
 
         return cores.parallel_map(without, range(FOLDS))
 
-    def _score(self, observed: Observations) -> VisualScores:
-        scorers = self._scorers
-        parts = cores.parallel_map(
-            lambda fold: scorers[fold].score(observed[observed.folds == fold]), range(FOLDS)
-        )
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.sample.features, self.sample.folds)
+
+    def _score(self, observed: Observations, search: Search) -> VisualScores:
+        scorers, near = self._scorers, search.result()
+
+        def score(fold: int) -> VisualScores:
+            rows = observed.folds == fold
+            return scorers[fold].score(observed[rows], near[rows][:, self.sample.folds != fold])
+
+        parts = cores.parallel_map(score, range(FOLDS))
         order = np.argsort(np.argsort(observed.folds, kind="stable"))
         return VisualScores(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
 
@@ -52,9 +60,12 @@ class LabelModel:
         allowed = gather(observed.barred, scores.concepts) == 0
         return clicks.posteriors(observed, scores, self.classes) * allowed
 
-    def em_step(self) -> LabelModel:
-        """Label the sample with what is learned so far, and return the model that those labels teach."""
-        scores = self._score(self.sample)
+    def em_step(self, near: Search) -> LabelModel:
+        """Label the sample with what is learned so far, and return the model that those labels teach.
+
+        `near` is `neighbours.within` the sample.
+        """
+        scores = self._score(self.sample, near)
         clicks = click_model.fit(
             self.sample, scores, np.mean([s.prior for s in self._scorers], 0), self.classes
         )
@@ -77,7 +88,8 @@ class LabelModel:
         return gather(both_ways[np.maximum(best, 0)], concepts) > 0
 
     def predict(self, observed: Observations) -> Predictions:
-        scores, rows = self._score(observed), np.arange(len(observed))
+        near = cores.start(lambda: self._neighbours.weights(observed.features, observed.folds))
+        scores, rows = self._score(observed, near), np.arange(len(observed))
         likely, concepts = self._probabilities(observed, scores, self.clicks), scores.concepts
         listed = (concepts >= 0) & (concepts < self.classes)
         best = np.where(listed, likely, -1).argmax(1)
@@ -111,11 +123,15 @@ def _tempered(probability: np.ndarray) -> np.ndarray:
 
 
 def fit(
-    sample: Observations, classes: int, config: LabelsConfig, ancestors: sparse.csr_array | None = None
+    sample: Observations,
+    near: Search,
+    classes: int,
+    config: LabelsConfig,
+    ancestors: sparse.csr_array | None = None,
 ) -> LabelModel:
     """Start from the clicks, and let the scorers and the labels correct each other."""
     untaught = ClickModel(np.zeros(0), 0.0, np.zeros(0))
     model = LabelModel(sample, shares(sample.evidence), classes, config, untaught, ancestors)
     for _ in range(config.rounds):
-        model = model.em_step()
+        model = model.em_step(near)
     return model

@@ -14,19 +14,19 @@ import numpy as np
 from scipy import sparse, special
 
 from autoset.arrays import geometry
-from autoset.arrays.matrices import gather, product_at, scatter, shares, top_columns
+from autoset.arrays.matrices import gather, product_at, shares, top_columns
 from autoset.config.labels import LabelsConfig
 from autoset.labelling.observations import Observations
 
-_CLICKED, _NEAREST, _NEIGHBOURS = 4, 6, 10
+_CLICKED, _NEAREST = 4, 6
 _SHARPNESS = 25
 """Log-odds per unit of cosine to a prototype.
 
 It is fixed because clicks cannot teach it: blurred scores with right clicks fit a log as well as sharp
 scores with wrong clicks, and the first reading cleans nothing.
 """
-_TYPICAL, _JUNK, _NEAR = 14, 10, 10
-"""Log-odds per unit of cosine: to the best prototype, to that of junk, and for a neighbour's weight."""
+_TYPICAL, _JUNK = 14, 10
+"""Log-odds per unit of cosine: to the best prototype, and to that of junk."""
 _VOUCH, _VETO = 1.4, 10
 """A neighbour's support if it was clicked under the concept, and against if the user has ruled that out."""
 _SHRINKAGE = 0.3
@@ -77,18 +77,17 @@ class VisualScorer:
         self._usual = np.linalg.norm(sums, axis=1) / np.maximum(counts, 1e-6)
         self._nearest_concepts = geometry.index(self._prototypes)
         self._junk_prototype = self._prototype_of_junk(points)
-        self._nearest_images = geometry.index(points) if config.neighbour_weight and len(observed) else None
         self._confusions = (clicked.T @ (posteriors - posteriors * clicked)).tocsr()
         self._confusions.sum_duplicates()  # Sorts it, for quick lookups.
 
-    def score(self, observed: Observations) -> VisualScores:
+    def score(self, observed: Observations, neighbours: sparse.csr_array) -> VisualScores:
+        """`neighbours` has each image's weights on the fitted ones."""
         points = geometry.unit((observed.features - self._mean) @ self._whitening)
         clicked = top_columns(observed.evidence, _CLICKED)
         similarities, nearest = geometry.nearest(self._nearest_concepts, points, _NEAREST)
         nearest[(nearest[:, :, None] == clicked[:, None]).any(2)] = -1
         concepts = np.hstack([clicked, nearest])
-        cosines = geometry.cosines(points, self._prototypes, concepts)
-        neighbours = self._neighbours(points)
+        cosines = np.hstack([geometry.cosines(points, self._prototypes, clicked), similarities])
         weight, votes = self._config.visual_weight, gather(neighbours @ self._posteriors, concepts)
         sharpness = weight * _SHARPNESS
         logits = (
@@ -121,14 +120,6 @@ class VisualScorer:
         cosines, nearest = geometry.nearest(self._nearest_concepts, points[rows], 1)
         total = self._junk[rows] @ (points[rows] - cosines * self._prototypes[nearest[:, 0]])
         return total / (np.linalg.norm(total) + 3)  # The 3 fades out a chance direction.
-
-    def _neighbours(self, points: np.ndarray) -> sparse.csr_array:
-        """For each point, weights on the fitted images that sum to 1."""
-        size = self._posteriors.shape[0]
-        if self._nearest_images is None:
-            return sparse.csr_array((len(points), size), dtype=np.float32)
-        similarities, rows = geometry.nearest(self._nearest_images, points, _NEIGHBOURS)
-        return scatter(special.softmax(_NEAR * similarities, axis=1), rows, size)
 
     def _mistakes(self, observed: Observations, concepts: np.ndarray) -> np.ndarray:
         clicked = shares(observed.evidence)

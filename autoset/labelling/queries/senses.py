@@ -97,7 +97,9 @@ def find(features: np.ndarray, clicked: np.ndarray, classes: int) -> Senses:
     labels, centres, examples = (
         np.array([f[n] for f in found]).reshape(-1, *s) for n, s in enumerate(shapes)
     )
-    return Senses(labels.astype(int), centres, examples.astype(int), np.full(len(found), -1))
+    return Senses(
+        labels.astype(int), centres.astype(np.float32), examples.astype(int), np.full(len(found), -1)
+    )
 
 
 def _split(points: np.ndarray) -> np.ndarray:

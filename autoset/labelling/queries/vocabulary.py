@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from autoset.arrays import columns
 from autoset.labelling.clicks import weights
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
@@ -116,7 +117,7 @@ class Vocabulary:
         cells = clicks["row"].to_numpy(), np.arange(len(clicks))
         # Summed in float64, so that the order of the rows does not show in the result.
         by_image = sparse.csr_array((values.astype(np.float64), cells), (count, len(clicks)))
-        documents = (by_image @ self.holds(clicks["query"].combine_chunks())).astype(np.float32)
+        documents = (by_image @ self.holds(columns.whole(clicks["query"]))).astype(np.float32)
         documents.eliminate_zeros()
         documents.sort_indices()
         return documents

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from itertools import batched, groupby
 
 import numpy as np
@@ -33,6 +34,7 @@ def supports(model: str) -> bool:
     )
 
 
+@cache
 def tokenizer(model: str) -> Tokenizer:
     limits = (
         hub.settings(model, "sentence_bert_config.json").get("max_seq_length")

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset.arrays import columns, geometry
+from autoset.arrays import columns, geometry, halves
 from autoset.arrays.hashing import Column, hash_uniform, shard_of
 from autoset.dataset import places
 from autoset.kernels import faiss
@@ -72,10 +72,6 @@ def _split(table: pa.Table, keys: np.ndarray) -> Iterator[pa.Table]:
     )
 
 
-def _features(table: pa.Table) -> np.ndarray:
-    return columns.to_matrix(table["features"], np.float16).astype(np.float32)
-
-
 def _twins(table: pa.Table) -> pa.Table:
     ids, sketches = (
         table["image_id"],
@@ -83,7 +79,9 @@ def _twins(table: pa.Table) -> pa.Table:
     )
     groups = pc.coalesce(places.group_keys(table["group"]), ids)
     found, is_sure = twins.links(
-        _features(table), sketches.reshape(-1, twins.SIDE, twins.SIDE), columns.rows_of(groups, groups)
+        halves.read(table["features"]),
+        sketches.reshape(-1, twins.SIDE, twins.SIDE),
+        columns.rows_of(groups, groups),
     )
     return pa.table([*map(ids.take, found.T), is_sure], schema=LINKS)
 
@@ -94,7 +92,9 @@ def _over(members: pa.Table, caps: Mapping[int, int]) -> pa.Table:
     marked = members["marked"].to_numpy()
     members = members.take(np.lexsort((hash_uniform(members["image_id"], "cap"), ~marked)))
     first = min(int(marked.sum()), cap)
-    kept = np.append(np.arange(first), first + varied(_features(members[first : _POOL * cap]), cap - first))
+    kept = np.append(
+        np.arange(first), first + varied(halves.read(members["features"][first : _POOL * cap]), cap - first)
+    )
     return members.select(OVER.names).filter(~np.isin(np.arange(len(members)), kept))
 
 

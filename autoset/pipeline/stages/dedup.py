@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,6 +28,7 @@ class Grouped(Receipt, frozen=True):
 def find_copies(task: Task, shard: int, embedded: Stage[Embedded], limits: ImagesConfig | None) -> Receipt:
     """Write `links`, in which row 2n is a copy of row 2n + 1. Without `limits`, the features were given."""
     table, links = embedded.received(shard, KEYS), np.zeros((0, 2), int)
+    table = table.filter(pd.Index(table["key"].to_numpy()).duplicated(keep=False))
     if len(table):
         order = pc.sort_indices(table["image_id"]).to_numpy()
         signatures = columns.to_matrix(table["signature"], np.int8)[order]

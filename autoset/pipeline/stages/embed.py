@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autoset import storage
-from autoset.arrays import columns
+from autoset.arrays import columns, halves
 from autoset.arrays.hashing import Column, shard_of, table_digest
 from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
@@ -112,12 +112,13 @@ def embed(
     Once queries have been `learned`, the images clicked under them are chosen too.
     """
     table, clicks = joined.read(shard, "images"), joined.read(shard, "clicks")
-    chosen, sampled = plan.masks(table["image_id"], clicks)
-    is_marked = columns.rows_of(table["image_id"], pa.array(marked, pa.string())) >= 0
+    ids = table["image_id"]
+    is_marked = columns.rows_of(ids, pa.array(marked, pa.string())) >= 0
+    chosen = is_marked | (plan.chosen(ids, clicks) if embedder else True)
     if learned:
-        chosen |= records.load(learned.path(0, "lexicon.npz"), Lexicon).clicked_class(clicks, len(table)) >= 0
-    table = columns.with_columns(table, row=np.arange(len(table)), sampled=sampled | is_marked)
-    wanted = table.filter(chosen | is_marked) if embedder else table
+        chosen |= records.load(learned.path(0, "lexicon.npz"), Lexicon).clicked_class(clicks, len(ids)) >= 0
+    sampled = plan.sampled(ids, clicks) | is_marked
+    wanted = columns.with_columns(table, row=np.arange(len(ids)), sampled=sampled).filter(chosen)
     wanted = untie(wanted, joined.read(shard, "alternatives"), posixpath.dirname(task.folder), limits)
     table = embedder.embed(task, wanted) if embedder else _given(wanted)
     unfetched = pc.and_(pc.equal(wanted["codec"], "url"), pc.equal(table["codec"], "unreadable"))
@@ -159,7 +160,7 @@ def embed_full_size(
 def _given(table: pa.Table) -> pa.Table:
     features = table["features"]
     has = features.is_valid().to_numpy(zero_copy_only=False)
-    vectors = columns.to_matrix(features.drop_null(), np.float16).astype(np.float32)
+    vectors = halves.read(features.drop_null())
     rows = np.where(has, has.cumsum() - 1, -1)
     nothing = pa.scalar(None, pa.string())
     blank = {field.name: pa.nulls(len(table), field.type) for field in store.EMBEDDED}

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from autoset.arrays import columns, geometry
+from autoset.arrays import columns, geometry, halves
 from autoset.arrays.hashing import hash_uniform
 from autoset.inputs import images
 from autoset.labelling.clicks import CLICKS, pooled
@@ -88,19 +88,16 @@ def part(table: pa.Table, clicks: pa.Table, rows: np.ndarray) -> tuple[pa.Table,
 
 def shift(table: pa.Table) -> np.ndarray:
     """How a full-size look changes features on average. That is about size, not about what is shown."""
-    first, full_size = (
-        columns.to_matrix(c, np.float16).astype(np.float32)
-        for c in table.select(["features", "full_size"]).drop_null().columns
-    )
+    first, full_size = (halves.read(c) for c in table.select(["features", "full_size"]).drop_null().columns)
     return (full_size - first).sum(0) / (len(first) + 1)
 
 
 def features(table: pa.Table, usual_shift: np.ndarray | None) -> np.ndarray:
     """Each picture's features, blended with those of the full-size look if it had one."""
-    blend = columns.to_matrix(table["features"], np.float16).astype(np.float32)
+    blend = halves.read(table["features"])
     if usual_shift is not None and len(usual_shift) and table["full_size"].null_count < len(table):
         rows = table["full_size"].is_valid().to_numpy(zero_copy_only=False)
-        full_size = columns.to_matrix(table["full_size"].drop_null(), np.float16) - usual_shift
+        full_size = halves.read(table["full_size"].drop_null()) - usual_shift
         blend[rows] = geometry.unit(blend[rows] + 3 * full_size)
     return blend
 

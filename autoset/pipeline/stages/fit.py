@@ -13,6 +13,7 @@ from autoset.config.network import NetworkConfig
 from autoset.errors import UserError
 from autoset.inputs.classes import ClassSpec
 from autoset.labelling import model
+from autoset.labelling.noise import neighbours
 from autoset.labelling.noise.label_model import LabelModel
 from autoset.labelling.paper import CosineRule
 from autoset.labelling.queries.lexicon import Lexicon
@@ -107,7 +108,8 @@ def refit(task: Task, sampled: Stage[Count], learned: Stage[Fitted]) -> Fitted:
     seen = replace(
         refitted.sample[rows >= 0], features=embedded_shards.features(table, shift)[rows[rows >= 0]]
     )
-    refitted = replace(refitted, sample=seen, posteriors=refitted.posteriors[rows >= 0]).em_step()
+    refitted = replace(refitted, sample=seen, posteriors=refitted.posteriors[rows >= 0])
+    refitted = refitted.em_step(neighbours.within(seen.features, seen.folds))
     records.save(task.path("rule.npz"), Rule(refitted, shift))
     return Fitted(images=len(table))
 

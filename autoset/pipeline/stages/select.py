@@ -39,11 +39,19 @@ class SamplingPlan:
     def names(self) -> Lexicon:
         return records.load(self.planned.path(0, "names.npz"), Lexicon)
 
-    def masks(self, ids: Column, clicks: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-        """Which of a shard's images to embed, and which to learn from. The second are among the first."""
-        rates, hashes = self.planned.total, hash_uniform(ids, "sample")
-        label = self.names().clicked_class(clicks, len(ids))
-        return (label >= 0) | (hashes < rates.explore), hashes < np.array(rates.sample)[label]
+    def chosen(self, ids: Column, clicks: pa.Table) -> np.ndarray:
+        """Which of a shard's images to embed."""
+        is_explored = hash_uniform(ids, "sample") < self.planned.total.explore
+        return is_explored | (self._labels(clicks, ~is_explored) >= 0)
+
+    def sampled(self, ids: Column, clicks: pa.Table) -> np.ndarray:
+        """Which of those to learn from."""
+        rates, hashes = np.array(self.planned.total.sample), hash_uniform(ids, "sample")
+        return hashes < rates[self._labels(clicks, (hashes >= rates.min()) & (hashes < rates.max()))]
+
+    def _labels(self, clicks: pa.Table, matters: np.ndarray) -> np.ndarray:
+        """Each image's most clicked class where it `matters`, and -1 elsewhere: reading queries is slow."""
+        return self.names().clicked_class(clicks.filter(matters[clicks["row"].to_numpy()]), len(matters))
 
     def rates(self, clicks: pa.Table, count: int) -> np.ndarray:
         """The chance that each of `count` images had of being sampled."""

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from autoset.arrays import columns
+from autoset.arrays import halves
 from autoset.config.images import ImagesConfig
 from autoset.inputs import images
 from autoset.models.backbones import hub, siglip
@@ -46,7 +46,7 @@ class Teacher:
                 names = beside.submit(siglip.embed_names, tuple(texts), self._embedder.backbone.model)
                 features = self._embedder.embed(self.task, located)["features"]
             if features.null_count < len(rows):
-                points = columns.to_matrix(features.drop_null(), np.float16).astype(np.float32)
+                points = halves.read(features.drop_null())
                 found[features.is_valid().to_numpy()] = points @ names.result().T
             self.asked += len(rows)
         return found
