@@ -88,7 +88,7 @@ class InvertedIndex:
                 similarities[probes], found = flat.search(vectors[probes // self._probes], count)
                 rows[probes] = np.where(found < 0, -1, members[found])
         similarities, rows = (part.reshape(-1, self._probes * count) for part in (similarities, rows))
-        best = np.argsort(-similarities, axis=1, kind="stable")[:, :count]
+        best = np.argsort(-similarities, axis=1)[:, :count]
         return np.take_along_axis(similarities, best, 1), np.take_along_axis(rows, best, 1)
 
 

@@ -14,7 +14,7 @@ from autoset.errors import UserError
 from autoset.inputs.ids import as_text
 
 MAX_SIZE = 8192
-_ROWS_PER_PART, _ROWS_PER_BATCH = 200_000, 50_000
+_ROWS_PER_PART, _ROWS_PER_BATCH = 100_000, 50_000
 _NUMBERS_PER_BATCH = 2**25
 
 
@@ -72,13 +72,15 @@ def read(part: RowGroups) -> Iterator[tuple[pa.Array, np.ndarray]]:
 
 def one_each(ids: pa.Array, rows: pa.Table) -> pa.ChunkedArray:
     """The `features` in `rows` for each of `ids`, or null. A lower `rank` is a closer spelling."""
+    features = rows["features"]  # They are large, so only their places are sorted.
+    rows = rows.drop_columns("features").append_column("place", pa.array(np.arange(len(rows))))
     rows = rows.filter(pc.is_in(rows["image_id"], ids)).sort_by("rank")
-    best = rows["rank"].take(pc.index_in(rows["image_id"], value_set=rows["image_id"]))
-    rows = rows.filter(pc.equal(rows["rank"], best))
-    first = rows["features"].take(pc.index_in(rows["image_id"], value_set=rows["image_id"]))
-    if clashes := rows["image_id"].filter(pc.not_equal(first, rows["features"]))[:1].to_pylist():
+    first = rows.take(pc.index_in(rows["image_id"], value_set=rows["image_id"]))
+    is_tied = pc.and_(pc.equal(rows["rank"], first["rank"]), pc.not_equal(rows["place"], first["place"]))
+    differs = pc.not_equal(*(features.take(each["place"].filter(is_tied)) for each in (rows, first)))
+    if clashes := rows["image_id"].filter(is_tied).filter(differs)[:1].to_pylist():
         raise UserError(f"--features has two different embeddings for {clashes[0]!r}. Keep one.")
-    return rows["features"].take(pc.index_in(ids, value_set=rows["image_id"]))
+    return features.take(rows["place"].take(pc.index_in(ids, value_set=rows["image_id"])))
 
 
 def _open(path: str) -> pq.ParquetFile:

@@ -56,8 +56,8 @@ def fit(
     ask: senses.Ask,
 ) -> Model:
     """`denied` has words, each with a class that it is no kind of. `named` chose the sample."""
-    near = neighbours.within(sample.features, sample.folds)
     mean, whitening, whitened = geometry.whitened(sample.features)
+    near = neighbours.within(whitened, sample.folds)  # Now, since learning the queries leaves cores idle.
 
     real = whole_words(list(named.vocabulary.respelled), text_model)
     respelled = lexicon.confirmed_spellings(named.vocabulary, whitened, sample.clicks, real)

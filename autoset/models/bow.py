@@ -1,5 +1,7 @@
 """The bag-of-words network (Bai et al., 2014), which puts terms and images in one space."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -15,6 +17,19 @@ def tf_idf(documents: sparse.csr_array) -> sparse.csr_array:
     weighted = (documents * np.log1p(documents.shape[0] / np.maximum(images_per_term, 1))).tocsr()
     lengths = np.sqrt(weighted.power(2).sum(axis=1))
     return (weighted * (1 / np.maximum(lengths, 1e-12))[:, None]).tocsr().astype(np.float32)
+
+
+class _Gram(torch.autograd.Function):
+    """EᵀE, most of a step's work. Its gradient E (G + Gᵀ) is one product, where autograd would take two."""
+
+    @staticmethod
+    def forward(context: Any, terms: Tensor) -> Tensor:
+        context.save_for_backward(terms)
+        return terms.T @ terms
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return context.saved_tensors[0] @ (gradient + gradient.T)
 
 
 class BowNetwork(nn.Module):
@@ -38,7 +53,7 @@ class BowNetwork(nn.Module):
         texts = functional.embedding_bag(
             terms.long(), self.terms, starts.long(), mode="sum", per_sample_weights=weights
         )
-        squares = ((images @ (self.terms.T @ self.terms)) * images).sum(1)
+        squares = ((images @ _Gram.apply(self.terms)) * images).sum(1)
         return (texts * images).sum(1) * (squares + 1e-12).rsqrt()
 
     @torch.no_grad()
@@ -61,7 +76,7 @@ def train(
     tower = x.T @ torch.from_numpy(documents @ start)
     network = BowNetwork(tower / tower.std().clamp_min(1e-12) / x.shape[1] ** 0.5, torch.tensor(start))
     parameters = list(network.parameters())
-    sizes = [float(p.detach().square().mean().sqrt()) for p in parameters]
+    sizes = [_rms(p.detach()) for p in parameters]
     speeds = [torch.zeros_like(p) for p in parameters]
     random = np.random.default_rng(0)
     for step in range(config.steps):
@@ -71,8 +86,13 @@ def train(
         with torch.no_grad():
             for parameter, gradient, speed, size in zip(parameters, gradients, speeds, sizes, strict=True):
                 speed.lerp_(gradient, 0.2)
-                parameter.sub_(speed * (rate * size / speed.square().mean().sqrt().clamp_min(1e-12)))
+                parameter.sub_(speed, alpha=rate * size / max(_rms(speed), 1e-12))
     return network.in_one_space()
+
+
+def _rms(values: Tensor) -> float:
+    flat = values.ravel()
+    return (float(flat @ flat) / len(flat)) ** 0.5
 
 
 def spread(points: np.ndarray) -> np.ndarray:

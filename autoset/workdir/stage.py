@@ -59,7 +59,7 @@ class Task:
 
         One file holds a batch per shard. Unlike a local GroupByKey, this does not pass through memory.
         """
-        order = np.argsort(to, kind="stable")
+        order = np.argsort(to.astype(np.min_scalar_type(shards)), kind="stable")  # Short ones sort by radix.
         rows = pa.record_batch([*map(columns.whole, table.take(order).columns)], schema=table.schema)
         bounds = np.searchsorted(to[order], np.arange(shards + 1))
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)

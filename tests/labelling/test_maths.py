@@ -12,7 +12,8 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageEnhance
 from scipy import sparse
 
-from autoset.arrays import geometry, matrices
+from autoset.arrays import geometry, halves, matrices
+from autoset.arrays.columns import from_matrix
 from autoset.arrays.hashing import hash_uniform, shard_of
 from autoset.labelling import copies
 from autoset.labelling.noise import thresholds
@@ -134,3 +135,20 @@ def test_an_ids_shard_does_not_depend_on_its_company(ids, shards):
     together = shard_of(pa.array(ids), shards).tolist()
     assert together == [shard_of(pa.array([one]), shards)[0] for one in ids]
     assert all(0 <= shard < shards for shard in together)
+
+
+@given(arrays(np.float32, (6, 5), elements=st.floats(-1, 1, width=32)), st.integers(0, 5), st.integers(0, 6))
+def test_features_come_back_from_any_slice_of_any_chunks_as_numpy_rounds_them(vectors, first, cut):
+    stored = from_matrix(halves.narrowed(vectors))
+    for column in stored, pa.chunked_array([stored[:cut], stored[cut:]]):
+        assert (halves.read(column[first:]) == vectors[first:].astype(np.float16)).all()
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), phrases, st.integers(1, 999)), min_size=1), st.randoms())
+def test_the_order_of_clicks_does_not_show_in_documents(rows, random):
+    vocabulary = Vocabulary.of(["hot", "dog", "red", "fox"], {}, ["hot dog"])
+    first, second = (
+        vocabulary.documents(pa.table([*zip(*order, strict=True)], ["row", "query", "clicks"]), 2).toarray()
+        for order in (rows, random.sample(rows, len(rows)))
+    )
+    assert (first == second).all()

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from autoset import ClassSpec
-from autoset.arrays.geometry import unit
+from autoset.arrays.geometry import unit, whitened
 from autoset.arrays.matrices import one_hot, row_argmax
 from autoset.config.labels import LabelsConfig
 from autoset.labelling.noise import click_model, label_model, neighbours
@@ -34,9 +34,8 @@ def fitted(noise):
         barred=sparse.csr_array((400, 4), dtype=np.float32),
         marked=np.full(400, -1),
     )
-    return truth, label_model.fit(
-        observed, neighbours.within(observed.features, observed.folds), 4, LabelsConfig()
-    )
+    near = neighbours.within(whitened(observed.features)[2], observed.folds)
+    return truth, label_model.fit(observed, near, 4, LabelsConfig())
 
 
 @pytest.mark.parametrize("noise", [0, 0.2, 0.4])
@@ -69,3 +68,15 @@ def test_query_formation_gives_each_term_its_role():
     )
     roles = dict(zip(known.vocabulary.terms, found.of_term.tolist(), strict=True))
     assert roles == {"dog": 0, "puppy": 0, "car": 1, "grass": concepts.DESCRIBES, "photo": concepts.VAGUE}
+
+
+def test_an_image_gets_no_vote_from_its_own_fold_whether_or_not_it_is_in_the_sample():
+    random = np.random.default_rng(0)
+    truth, folds = np.arange(400) % 4, random.integers(0, FOLDS, 400)
+    points = features(truth, random)
+    weights = neighbours.within(whitened(points)[2], folds).result()
+    rows, voters = weights.nonzero()
+    assert (folds[rows] != folds[voters]).all() and (truth[rows] == truth[voters]).mean() > 0.9
+    assert np.allclose(weights.sum(axis=1), 1) and np.bincount(rows).max() == 10
+    again = neighbours.Neighbours(points, folds).search(points[:50], folds[:50])
+    assert np.allclose(again.toarray(), weights[:50].toarray(), atol=1e-4)

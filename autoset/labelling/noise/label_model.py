@@ -88,7 +88,7 @@ class LabelModel:
         return gather(both_ways[np.maximum(best, 0)], concepts) > 0
 
     def predict(self, observed: Observations) -> Predictions:
-        near = cores.start(lambda: self._neighbours.weights(observed.features, observed.folds))
+        near = cores.start(lambda: self._neighbours.search(observed.features, observed.folds))
         scores, rows = self._score(observed, near), np.arange(len(observed))
         likely, concepts = self._probabilities(observed, scores, self.clicks), scores.concepts
         listed = (concepts >= 0) & (concepts < self.classes)

@@ -27,15 +27,21 @@ class Neighbours:
         self._mean, self._whitening, points = geometry.whitened(features)
         self._index = geometry.index(points)
 
-    def weights(self, features: np.ndarray, folds: np.ndarray) -> sparse.csr_array:
-        """(images, sample), in rows that sum to 1."""
+    def search(self, features: np.ndarray, folds: np.ndarray) -> sparse.csr_array:
         points = geometry.unit((features - self._mean) @ self._whitening)
-        cosines, rows = geometry.nearest(self._index, points, _SOUGHT)
-        votes = (rows >= 0) & (self._folds[rows] != folds[:, None])
-        votes &= votes.cumsum(1) <= _VOTERS
-        return shares(scatter(np.exp(_NEAR * cosines) * votes, rows, len(self._folds)))
+        return _weights(self._index, self._folds, points, folds)
 
 
-def within(features: np.ndarray, folds: np.ndarray) -> Search:
-    """The weights of a sample on itself."""
-    return cores.start(lambda: Neighbours(features, folds).weights(features, folds))
+def within(whitened: np.ndarray, folds: np.ndarray) -> Search:
+    """Search a sample, as `geometry.whitened` gives it, for its own neighbours."""
+    return cores.start(lambda: _weights(geometry.index(whitened), folds, whitened, folds))
+
+
+def _weights(
+    index: geometry.Index, its_folds: np.ndarray, points: np.ndarray, folds: np.ndarray
+) -> sparse.csr_array:
+    """(points, indexed images), in rows that sum to 1."""
+    cosines, rows = geometry.nearest(index, points, _SOUGHT)
+    votes = (rows >= 0) & (its_folds[rows] != folds[:, None])
+    votes &= votes.cumsum(1) <= _VOTERS
+    return shares(scatter(np.exp(_NEAR * cosines) * votes, rows, len(its_folds)))

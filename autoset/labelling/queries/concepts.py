@@ -171,9 +171,9 @@ def adopt_kinds(concepts: Concepts, flows: sparse.csr_array, stats: TermVisualSt
     of a class, and look like it, are no noise: they are what the class consists of.
     """
     taken = flows[: concepts.classes, concepts.classes :].tocoo()
-    classes, rivals = taken.row, taken.col + concepts.classes
-    broad = taken.sum(axis=1) > 0.5
-    kind = broad[classes] & (taken.data > 0.02) & (stats.among(*concepts.heads[[rivals, classes]]) > 0.5)
+    is_much = (taken.sum(axis=1) > 0.5)[taken.row] & (taken.data > 0.02)
+    classes, rivals = taken.row[is_much], taken.col[is_much] + concepts.classes
+    kind = stats.among(*concepts.heads[[rivals, classes]]) > 0.5
     into = np.arange(len(concepts.heads))
     into[rivals[kind]] = classes[kind]
     return concepts.merged(into)

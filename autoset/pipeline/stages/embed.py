@@ -123,7 +123,7 @@ def embed(
     table = embedder.embed(task, wanted) if embedder else _given(wanted)
     unfetched = pc.and_(pc.equal(wanted["codec"], "url"), pc.equal(table["codec"], "unreadable"))
     task.write("embedded", table)
-    _send_keys(task, table.filter(table["features"].is_valid()), len(joined))
+    _send_keys(task, table.drop_columns("features").filter(table["features"].is_valid()), len(joined))
     reasons = columns.tally(table["reason"])
     failed = table.filter(table["reason"].is_valid())[:1].to_pylist()
     return Embedded(

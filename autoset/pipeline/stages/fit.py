@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset.arrays import columns
+from autoset.arrays import columns, geometry
 from autoset.config.labels import LabelsConfig
 from autoset.config.network import NetworkConfig
 from autoset.errors import UserError
@@ -109,7 +109,7 @@ def refit(task: Task, sampled: Stage[Count], learned: Stage[Fitted]) -> Fitted:
         refitted.sample[rows >= 0], features=embedded_shards.features(table, shift)[rows[rows >= 0]]
     )
     refitted = replace(refitted, sample=seen, posteriors=refitted.posteriors[rows >= 0])
-    refitted = refitted.em_step(neighbours.within(seen.features, seen.folds))
+    refitted = refitted.em_step(neighbours.within(geometry.whitened(seen.features)[2], seen.folds))
     records.save(task.path("rule.npz"), Rule(refitted, shift))
     return Fitted(images=len(table))
 

@@ -16,7 +16,7 @@ from autoset.pipeline.stages.ingest import Joined
 from autoset.workdir import records
 from autoset.workdir.stage import Receipt, Stage, Task
 
-_SURVEY_ROWS = 3_000_000
+_SURVEY_ROWS = 2_000_000
 _FEWEST_OTHERS = 2000
 _OTHERS_SHARE = 0.3
 """Of a full sample, for images that no class name was clicked for."""
