@@ -65,18 +65,18 @@ class VisualScorer:
         self.prior = (counts + 0.5) / (counts + 0.5).sum()
         self._mean = observed.features.sum(0) / max(len(observed), 1)
         centred = observed.features - self._mean
+        sums, scatter = posteriors.T @ centred, centred.T @ centred
         # Directions in which a concept's own images vary, such as pose and background, count for less.
-        between = (posteriors.T @ centred) / np.sqrt(counts + 1)[:, None]
-        self._whitening = geometry.whitening(
-            centred.T @ centred - between.T @ between, len(observed), _SHRINKAGE
-        )
-        points = geometry.unit(centred @ self._whitening)
-        sums = posteriors.T @ points
+        between = sums / np.sqrt(counts + 1)[:, None]
+        self._whitening = geometry.whitening(scatter - between.T @ between, len(observed), _SHRINKAGE)
+        # Whitening the sums spares whitening every image. A usual length stands in for their own.
+        length = np.sqrt(np.vdot(scatter @ self._whitening, self._whitening) / max(len(observed), 1))
+        sums = sums @ self._whitening / max(length, 1e-12)
         self._prototypes = geometry.unit(sums)
         self._junk = np.maximum(1 - posteriors.sum(axis=1), 0) * ~observed.described
         self._usual = np.linalg.norm(sums, axis=1) / np.maximum(counts, 1e-6)
         self._nearest_concepts = geometry.index(self._prototypes)
-        self._junk_prototype = self._prototype_of_junk(points)
+        self._junk_prototype = self._prototype_of_junk(centred)
         self._confusions = (clicked.T @ (posteriors - posteriors * clicked)).tocsr()
         self._confusions.sum_duplicates()  # Sorts it, for quick lookups.
 
@@ -111,14 +111,15 @@ class VisualScorer:
             concepts, cosines, log_probs, typicality, self._mistakes(observed, concepts), both
         )
 
-    def _prototype_of_junk(self, points: np.ndarray) -> np.ndarray:
+    def _prototype_of_junk(self, centred: np.ndarray) -> np.ndarray:
         """Junk often has a look of its own, such as text or clutter.
 
         What a concept explains is left out, or a few of its images in doubt would cast doubt on the rest.
         """
         rows = np.flatnonzero(self._junk > 0.02)
-        cosines, nearest = geometry.nearest(self._nearest_concepts, points[rows], 1)
-        total = self._junk[rows] @ (points[rows] - cosines * self._prototypes[nearest[:, 0]])
+        points = geometry.unit(centred[rows] @ self._whitening)
+        cosines, nearest = geometry.nearest(self._nearest_concepts, points, 1)
+        total = self._junk[rows] @ (points - cosines * self._prototypes[nearest[:, 0]])
         return total / (np.linalg.norm(total) + 3)  # The 3 fades out a chance direction.
 
     def _mistakes(self, observed: Observations, concepts: np.ndarray) -> np.ndarray:
