@@ -3,5 +3,5 @@ backbone:
   size: 126
 labels:
   first_look: 70
-  doubt: 0.25
+  doubt: 0.3
   opinions: 200
