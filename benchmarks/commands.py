@@ -21,7 +21,7 @@ from pathlib import Path
 import generated
 import numpy as np
 import pandas as pd
-from measure import run
+from measure import read_tsv, run
 
 import autoset
 from autoset.cli import app
@@ -31,6 +31,12 @@ BOTH = {
     "discover": "discover ../clicks.tsv {source} --out found.yaml",
     "build": "build ../clicks.tsv {source} --classes ../classes.txt --out data",
     "build, new cut": "build ../clicks.tsv {source} --classes ../classes.txt --out data --set precision=0.98",
+    "build, multi_label": "build ../clicks.tsv {source} --classes ../classes.txt --out several "
+    "--work data.work --set multi_label=true --set export_images=false",
+    "build, events": "build ../events.jsonl {source} --classes ../classes.txt --out events "
+    "--set export_images=false",
+    "diff": "diff data several",
+    "thumbnails": "thumbnails data",
     "explain": "explain data {image}",
     "words": "words data {name}",
     "search": "search data {name}",
@@ -82,6 +88,14 @@ def large(folder: Path) -> tuple[pd.DataFrame, dict[str, str]]:
     return truth, {"source": f"--images ../images {features}", "photos": features}
 
 
+def write_events(folder: Path) -> None:
+    """The log as JSON lines: for each row, one person is shown the image, and clicks it."""
+    log, random = read_tsv(folder / "clicks.tsv").drop(columns="clicks"), np.random.default_rng(0)
+    log["user_id"], log["position"] = (random.integers(1, most, len(log)) for most in (len(log) // 5, 10))
+    events = pd.concat([log.assign(event_type=kind) for kind in ("impression", "click")])
+    events.sort_index(kind="stable").to_json(folder / "events.jsonl", orient="records", lines=True)
+
+
 def in_python(*arguments: str) -> float:
     start = time.perf_counter()
     with contextlib.redirect_stdout(io.StringIO()):
@@ -101,6 +115,7 @@ def measure(size: str, folder: Path) -> pd.DataFrame:
     (folder / "unseen.txt").write_text("\n".join(names[-len(names) // 4 :]))
     pairs = truth[truth.label != ""][["label", "image_id"]].rename(columns={"label": "query"})
     pairs.assign(relevance="Good").to_csv(folder / "pairs.tsv", sep="\t", index=False)
+    write_events(folder)
     table = pd.DataFrame()
     for title, line in (BOTH | ON_PIXELS if size == "small" else BOTH).items():
         arguments = shlex.split(line.format(image=truth.image_id.iloc[0], name=names[0], **parts))
