@@ -32,11 +32,11 @@ BOTH = {
     "build": "build ../clicks.tsv {source} --classes ../classes.txt --out data",
     "build, new cut": "build ../clicks.tsv {source} --classes ../classes.txt --out data --set precision=0.98",
     "build, multi_label": "build ../clicks.tsv {source} --classes ../classes.txt --out several "
-    "--work data.work --set multi_label=true --set export_images=false",
+    "--set multi_label=true --set export_images=false",
     "build, events": "build ../events.jsonl {source} --classes ../classes.txt --out events "
     "--set export_images=false",
     "diff": "diff data several",
-    "thumbnails": "thumbnails data",
+    "thumbnails": "thumbnails several",
     "explain": "explain data {image}",
     "words": "words data {name}",
     "search": "search data {name}",
