@@ -20,7 +20,7 @@ class DefaultConfig(Section):
     folds: int = Field(5, ge=1)
     """Pseudo-unseen folds, in which some seen classes play unseen, that the gate learns from."""
     exemplars: int = Field(6000, ge=100)
-    """Most images that the kernel classifier keeps. Its memory grows with the square of this."""
+    """Most images that the kernel classifier keeps; a fold keeps half. Memory grows with its square."""
     shown: int = Field(1000, ge=1)
     """Training images that the vision-language model sees, for classes by name. Each class gets 5 or more."""
 
