@@ -24,8 +24,10 @@ def to_matrix(column: Column, dtype: type) -> np.ndarray:
         return np.zeros((0, 0), dtype)
     rows = whole(column).cast(pa.large_binary())
     _, offsets, content = rows.buffers()
-    start, stop = np.frombuffer(offsets, np.int64)[[rows.offset, rows.offset + len(rows)]]
-    return np.frombuffer(content[start:stop], dtype).reshape(len(rows), -1)
+    bounds = np.frombuffer(offsets, np.int64)[rows.offset : rows.offset + len(rows) + 1]
+    if np.diff(bounds, 2).any():
+        raise ValueError("The rows are not all of one length.")
+    return np.frombuffer(content[bounds[0] : bounds[-1]], dtype).reshape(len(rows), -1)
 
 
 def whole(column: Column) -> pa.Array:
@@ -42,6 +44,11 @@ def rows_of(keys: Column, among: Column) -> np.ndarray:
 def take(table: pa.Table | Column, rows: np.ndarray) -> pa.Table | Column:
     """Like `table.take`, with nulls for row -1."""
     return table.take(pa.array(rows, mask=rows < 0))
+
+
+def where(table: pa.Table, mask: np.ndarray | Column) -> pa.Table:
+    """`table.filter`, which would copy even a table that loses no row."""
+    return table if pc.all(mask).as_py() else table.filter(mask)
 
 
 def take_large(table: pa.Table, rows: np.ndarray) -> pa.Table:

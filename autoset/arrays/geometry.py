@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from autoset.arrays.matrices import groups
 from autoset.kernels import faiss
 
 EXACT_UP_TO = 8000
 """Above this many vectors, an inverted index is searched instead of every vector."""
 _SCANNED = 600
 """About how many of them a search then looks at."""
-_FOUND_AT_ONCE = 2**20
+_FOUND_AT_ONCE, _IN_CACHE = 2**20, 1024
 _WIDEST, _DIRECTIONS = 2048, 1024
 """Above the first many dimensions, only the second many strongest directions are evened out."""
 
@@ -18,6 +19,15 @@ def unit(vectors: np.ndarray) -> np.ndarray:
         vectors = vectors.astype(np.float32)
     lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
     return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
+
+
+def projected(features: np.ndarray, mean: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """unit((features - mean) @ matrix), in blocks that fit the cache."""
+    points = np.empty((len(features), matrix.shape[1]), np.float32)
+    for start in range(0, len(points), _IN_CACHE):
+        rows = slice(start, start + _IN_CACHE)
+        points[rows] = unit((features[rows] - mean) @ matrix)
+    return points
 
 
 def whitening(scatter: np.ndarray, count: float, shrinkage: float) -> np.ndarray:
@@ -42,7 +52,7 @@ def whitened(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean of `features`, their whitening, and the unit vectors that those two make of them."""
     centred = features - (mean := features.mean(0))
     matrix = whitening(centred.T @ centred, len(centred), 1.0)
-    return mean, matrix, unit(centred @ matrix)
+    return mean, matrix, projected(features, mean, matrix)
 
 
 def _strongest(scatter: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +67,10 @@ def _strongest(scatter: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
 
 def cosines(points: np.ndarray, others: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Between each unit point and its own row of `chosen` among the unit vectors `others`."""
-    return np.stack([np.einsum("id,id->i", points, others[column]) for column in chosen.T], axis=1)
+    blocks = zip(
+        *(np.array_split(each, chosen.size // _IN_CACHE + 1) for each in (points, chosen)), strict=True
+    )
+    return np.concatenate([np.vecdot(own[:, None], others[theirs]) for own, theirs in blocks])
 
 
 class InvertedIndex:
@@ -74,41 +87,30 @@ class InvertedIndex:
         )
         means.train(vectors)
         self._centres, self._probes = means.index, max(4, _SCANNED * lists // count)
-        self._rows = _by_list(self._centres.search(vectors, 1)[1], lists)
-        self._lists = [_flat(vectors[rows]) for rows in self._rows]
+        self._rows = groups(self._centres.search(vectors, 1)[1], lists)
+        self._lists = [vectors[rows] for rows in self._rows]
 
     def search(self, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         probed = self._centres.search(vectors, self._probes)[1]
-        similarities = np.full((probed.size, count), -np.inf, np.float32)
-        rows = np.full((probed.size, count), -1)
-        for flat, members, probes in zip(
-            self._lists, self._rows, _by_list(probed, len(self._lists)), strict=True
+        best = faiss.ResultHeap(len(vectors), count, keep_max=True)
+        for members, rows, probes in zip(
+            self._lists, self._rows, groups(probed, len(self._lists)), strict=True
         ):
-            if len(members) and len(probes):
-                similarities[probes], found = flat.search(vectors[probes // self._probes], count)
-                rows[probes] = np.where(found < 0, -1, members[found])
-        similarities, rows = (part.reshape(-1, self._probes * count) for part in (similarities, rows))
-        best = np.argsort(-similarities, axis=1)[:, :count]
-        return np.take_along_axis(similarities, best, 1), np.take_along_axis(rows, best, 1)
+            if len(rows) and len(askers := probes // self._probes):
+                best.add_result_subset(askers, vectors[askers] @ members.T, rows)
+        best.finalize()
+        return best.D, best.I
 
 
 type Index = faiss.Index | InvertedIndex
 
 
-def _by_list(chosen: np.ndarray, lists: int) -> list[np.ndarray]:
-    """For each list, where it is in the flattened `chosen`."""
-    order = chosen.argsort(None, kind="stable")
-    return np.split(order, chosen.ravel()[order].searchsorted(np.arange(1, lists)))
-
-
-def _flat(vectors: np.ndarray) -> faiss.Index:
-    (built := faiss.IndexFlatIP(vectors.shape[1])).add(vectors)
-    return built
-
-
 def index(vectors: np.ndarray) -> Index:
     """An inner-product index, for `nearest`."""
-    return InvertedIndex(vectors) if len(vectors) > EXACT_UP_TO else _flat(vectors)
+    if len(vectors) > EXACT_UP_TO:
+        return InvertedIndex(vectors)
+    (flat := faiss.IndexFlatIP(vectors.shape[1])).add(vectors)
+    return flat
 
 
 def nearest(among: Index, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,12 @@ import numpy as np
 from scipy import sparse
 
 
+def groups(keys: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each key below `count`, where it is in the flattened `keys`. Negative ones are left out."""
+    order = keys.argsort(None, kind="stable")
+    return np.split(order, keys.ravel()[order].searchsorted(np.arange(count)))[1:]
+
+
 def one_hot(columns: np.ndarray, width: int) -> sparse.csr_array:
     """A 1 in each row's column. A negative column leaves its row empty."""
     rows = np.flatnonzero(columns >= 0)

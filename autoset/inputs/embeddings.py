@@ -14,8 +14,9 @@ from autoset.errors import UserError
 from autoset.inputs.ids import as_text
 
 MAX_SIZE = 8192
-_ROWS_PER_PART, _ROWS_PER_BATCH = 100_000, 50_000
-_NUMBERS_PER_BATCH = 2**25
+_ROWS_PER_PART = 100_000
+_NUMBERS_AT_ONCE = 2**20
+"""Parquet's lists decode nearly twice as fast while they fit the cache."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,11 @@ def plan(source: storage.AnyPath) -> list[RowGroups]:
 
 def read(part: RowGroups) -> Iterator[tuple[pa.Array, np.ndarray]]:
     """IDs, and their embeddings as float16 unit vectors."""
-    rows = min(_ROWS_PER_BATCH, _NUMBERS_PER_BATCH // part.size)
-    for batch in _open(part.file).iter_batches(rows, part.row_groups, ["image_id", "embedding"]):
+    rows = _NUMBERS_AT_ONCE // part.size
+    batches = _open(part.file).iter_batches(
+        rows, part.row_groups, ["image_id", "embedding"], use_threads=False
+    )
+    for batch in batches:
         ids, lists = pc.utf8_trim_whitespace(as_text(batch["image_id"])), batch["embedding"]
         sound = pc.list_value_length(lists).fill_null(0).to_numpy() == part.size
         if sound.all():

@@ -27,7 +27,8 @@ _FREQUENCIES = np.argsort(np.hypot(*np.indices((32, 32))).ravel(), kind="stable"
 # Photos fade with frequency. Undoing that lets fine detail tell look-alikes apart.
 _BOOST = np.hypot(*np.unravel_index(_FREQUENCIES, (32, 32)))
 _PLANES = np.random.default_rng(0).choice([-1, 1], (_SHAPE, BANDS * _BITS)).astype(np.float32)
-"""Floats are many times faster than integers, and hold these sums exactly."""
+_PLACES = np.kron(2.0 ** np.arange(_BITS)[:, None], np.eye(BANDS)).astype(np.float32)
+"""What each plane's bit is worth in each key. Floats are far faster, and hold both sums exactly."""
 
 
 def signatures(pictures: Sequence[Image.Image]) -> np.ndarray:
@@ -50,8 +51,8 @@ def feature_signatures(features: np.ndarray) -> np.ndarray:
 
 def keys(signatures: np.ndarray) -> np.ndarray:
     """A key per picture and band."""
-    signs = (signatures[:, :_SHAPE] @ _PLANES > 0).reshape(len(signatures), _BITS, BANDS)
-    return (signs << np.arange(_BITS)[:, None]).sum(1) + (np.arange(BANDS) << _BITS)
+    signs = signatures[:, :_SHAPE].astype(np.float32) @ _PLANES > 0
+    return (signs.astype(np.float32) @ _PLACES).astype(int) + (np.arange(BANDS) << _BITS)
 
 
 def pairs(keys: np.ndarray, signatures: np.ndarray, strict: bool) -> np.ndarray:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from autoset import cores
 from autoset.arrays import geometry
+from autoset.arrays.matrices import row_argmax
 from autoset.config.labels import LabelsConfig
 from autoset.config.network import NetworkConfig
 from autoset.errors import UserError
@@ -56,21 +57,21 @@ def fit(
     ask: senses.Ask,
 ) -> Model:
     """`denied` has words, each with a class that it is no kind of. `named` chose the sample."""
+    real = cores.start(lambda: whole_words(list(named.vocabulary.respelled), text_model))
     mean, whitening, whitened = geometry.whitened(sample.features)
-    near = neighbours.within(whitened, sample.folds)  # Now, since learning the queries leaves cores idle.
-
-    real = whole_words(list(named.vocabulary.respelled), text_model)
-    respelled = lexicon.confirmed_spellings(named.vocabulary, whitened, sample.clicks, real)
+    respelled = lexicon.confirmed_spellings(named.vocabulary, whitened, sample.clicks, real.result())
     words = [*(word for word in named.vocabulary.respelled if word not in respelled), *named.vocabulary.words]
     known = lexicon.with_spellings(specs, words, respelled, sample.clicks["query"].combine_chunks())
-    documents = known.vocabulary.documents(sample.clicks, len(whitened))
+    documents = as_clicked = known.documents(sample)
     if specs and labels.rule == "judge":
-        known = replace(known, senses=_senses(sample, specs, known, ask))
+        known = replace(known, senses=_senses(sample, specs, row_argmax(known.named(documents)), ask))
         # In its other sense, a name must teach neither the network nor the class's synonyms.
         names = known.concepts.members.T
         documents = documents - documents * (known.other_sense(sample, documents) @ names).sign()
     stats = TermVisualStats(whitened, documents)
     meanings = _meanings(known.vocabulary.terms, stats.images, text_model)
+    # Now, since training the network leaves cores idle.
+    near = neighbours.within(whitened, sample.folds) if labels.rule == "judge" else None
     start = _starting_vectors(meanings, stats.images, network.size)
     tower, vectors = bow.train(whitened, bow.tf_idf(documents), start, network)
     tower = whitening @ tower
@@ -78,11 +79,11 @@ def fit(
         mean,
         tower,
         vectors,
-        bow.spread(geometry.unit((sample.features - mean) @ tower)),
+        bow.spread(geometry.projected(sample.features, mean, tower)),
         meanings.astype(np.float16),
         stats.images,
     )
-    if labels.rule == "paper":
+    if near is None:
         expanded = paper.expand(known.concepts, space.among_terms(vectors), labels.word_similarity)
         return Model(
             replace(known, concepts=expanded), space, paper.CosineRule(mean, tower, vectors[expanded.heads])
@@ -90,9 +91,8 @@ def fit(
 
     def judged(found: concepts.Concepts) -> Model:
         formed = replace(known, concepts=found).without(denied)
-        return Model(
-            formed, space, label_model.fit(formed.observe(sample), near, len(specs), labels, known.ancestors)
-        )
+        observed = formed.observe(sample, as_clicked)
+        return Model(formed, space, label_model.fit(observed, near, len(specs), labels, known.ancestors))
 
     found = known.concepts
     if labels.form_queries:
@@ -110,12 +110,11 @@ def fit(
 
 
 def _senses(
-    sample: ClickedImages, specs: Sequence[ClassSpec], known: Lexicon, ask: senses.Ask
+    sample: ClickedImages, specs: Sequence[ClassSpec], clicked: np.ndarray, ask: senses.Ask
 ) -> senses.Senses:
-    count = len(sample.features)
-    found = senses.find(sample.features, known.clicked_class(sample.clicks, count), len(specs))
+    found = senses.find(sample.features, clicked, len(specs))
     found = found.settled_by_marks(sample.features, sample.right, sample.wrong)
-    return found.settled_by_descriptions([spec.description for spec in specs], ask, count)
+    return found.settled_by_descriptions([spec.description for spec in specs], ask, len(clicked))
 
 
 def _meanings(terms: Sequence[str], images: np.ndarray, text_model: str) -> np.ndarray:

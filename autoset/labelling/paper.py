@@ -28,7 +28,7 @@ class CosineRule:
 
     def predict(self, observed: Observations) -> Predictions:
         clicked = top_columns(observed.evidence, 4)
-        points = geometry.unit((observed.features - self.mean) @ self.tower)
+        points = geometry.projected(observed.features, self.mean, self.tower)
         cosines = geometry.cosines(points, geometry.unit(self.names), clicked)
         cosines[clicked < 0] = -1
         best = np.arange(len(observed)), cosines.argmax(1)

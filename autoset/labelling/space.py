@@ -24,7 +24,7 @@ class Space:
 
     def place(self, features: np.ndarray) -> np.ndarray:
         """Images as unit vectors, from their features."""
-        return geometry.unit((features - self.mean) @ self.tower)
+        return geometry.projected(features, self.mean, self.tower)
 
     def meaning(self, documents: sparse.csr_array, terms: np.ndarray) -> np.ndarray:
         """(images, terms): the cosine between what an image's text means and what each of `terms` means."""

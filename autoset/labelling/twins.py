@@ -42,11 +42,12 @@ def links(features: np.ndarray, sketches: np.ndarray, groups: np.ndarray) -> tup
     `features` are (N, D) unit vectors, and `sketches` (N, SIDE, SIDE), perhaps blank. `groups` numbers the
     images that already share a split. One on its own is a group too.
     """
-    candidates = _CANDIDATES if sketches.any() else _MOST_GROUPS  # Only a sketch can pick out a far one.
+    has_sketches = sketches.any()
+    candidates = _CANDIDATES if has_sketches else _MOST_GROUPS  # Only a sketch can pick out a far one.
     cosines, near = geometry.nearest(geometry.index(features), features, candidates + 1)
     rows = np.broadcast_to(np.arange(len(near))[:, None], near.shape)
     is_other = (near != rows) & (near >= 0)
-    alike = _correlations(sketches, near) if sketches.any() else np.zeros_like(cosines)
+    alike = _correlations(sketches, near) if has_sketches else np.zeros_like(cosines)
     by_sketch = _SKETCH_WEIGHT * _relative(np.where(is_other, 1 - alike, np.inf), _USUAL_SKETCH)
     by_features = _relative(np.where(is_other, 1 - cosines, np.inf), _USUAL_FEATURES)
     distances = np.minimum(by_features, np.where(alike >= _ALIKE, by_sketch, np.inf))

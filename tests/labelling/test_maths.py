@@ -13,7 +13,7 @@ from PIL import Image, ImageEnhance
 from scipy import sparse
 
 from autoset.arrays import geometry, halves, matrices
-from autoset.arrays.columns import from_matrix
+from autoset.arrays.columns import from_matrix, to_matrix
 from autoset.arrays.hashing import hash_uniform, shard_of
 from autoset.labelling import copies
 from autoset.labelling.noise import thresholds
@@ -152,3 +152,25 @@ def test_the_order_of_clicks_does_not_show_in_documents(rows, random):
         for order in (rows, random.sample(rows, len(rows)))
     )
     assert (first == second).all()
+
+
+def test_rows_of_unequal_length_make_no_matrix_even_if_their_total_would():
+    with pytest.raises(ValueError, match="one length"):
+        to_matrix(pa.array([b"a", b"bcd"]), np.uint8)
+
+
+@given(arrays(int, (4, 3), elements=st.integers(-1, 4)))
+def test_groups_hold_the_places_of_each_key_in_order(keys):
+    found = [places.tolist() for places in matrices.groups(keys, 5)]
+    assert found == [np.flatnonzero(keys == key).tolist() for key in range(5)]
+
+
+@pytest.mark.parametrize("count", [0, 1, 2500])
+def test_working_in_blocks_changes_no_projection_or_cosine(count):
+    random = np.random.default_rng(0)
+    features, matrix = random.random((count, 6), np.float32), random.random((6, 4), np.float32)
+    points, others = geometry.projected(features, matrix[:, 0], matrix), geometry.unit(matrix)
+    assert np.allclose(points, geometry.unit((features - matrix[:, 0]) @ matrix), atol=1e-5)
+    chosen = random.integers(6, size=(count, 3))
+    exact = np.take_along_axis(points @ others.T, chosen, 1)
+    assert np.allclose(geometry.cosines(points, others, chosen), exact, atol=1e-5)

@@ -145,7 +145,8 @@ def fit(observed: Observations, scores: VisualScores, prior: np.ndarray, classes
         value = (_PULL * (weights - _USUAL).square().sum() - joint.logsumexp(1).double().sum()) / len(rows)
         return value.item(), torch.autograd.grad(value, weights)[0].double().numpy()
 
-    best = optimize.minimize(loss, _USUAL.numpy(), jac=True, method="L-BFGS-B", options={"maxiter": 40}).x
+    stop = {"maxiter": 40, "ftol": 1e-6}  # The default is finer than float32 can tell.
+    best = optimize.minimize(loss, _USUAL.numpy(), jac=True, method="L-BFGS-B", options=stop).x
     weights = torch.tensor(best, dtype=torch.float32)
     totals, named = likelihood.totals(Weights(*weights), base), likelihood.named
     agreeing = (likelihood.joint(Weights(*weights), totals).softmax(1) * named).sum() / named.any(

@@ -13,7 +13,7 @@ from scipy import sparse, special
 from autoset import cores
 from autoset.arrays.matrices import gather, one_hot, padded, scale_rows, scatter, shares
 from autoset.config.labels import LabelsConfig
-from autoset.labelling.noise import click_model
+from autoset.labelling.noise import click_model, visual_scorer
 from autoset.labelling.noise.click_model import ClickModel
 from autoset.labelling.noise.neighbours import Neighbours, Search
 from autoset.labelling.noise.visual_scorer import VisualScorer, VisualScores
@@ -35,11 +35,7 @@ class LabelModel:
 
     @cached_property
     def _scorers(self) -> list[VisualScorer]:
-        def without(fold: int) -> VisualScorer:
-            rows = self.sample.folds != fold
-            return VisualScorer(self.sample[rows], self.posteriors[rows], self.config)
-
-        return cores.parallel_map(without, range(FOLDS))
+        return visual_scorer.by_fold(self.sample, self.posteriors, self.config)
 
     @cached_property
     def _neighbours(self) -> Neighbours:
@@ -50,7 +46,7 @@ class LabelModel:
 
         def score(fold: int) -> VisualScores:
             rows = observed.folds == fold
-            return scorers[fold].score(observed[rows], near[rows][:, self.sample.folds != fold])
+            return scorers[fold].score(observed[rows], near[rows])
 
         parts = cores.parallel_map(score, range(FOLDS))
         order = np.argsort(np.argsort(observed.folds, kind="stable"))

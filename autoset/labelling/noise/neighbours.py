@@ -28,7 +28,7 @@ class Neighbours:
         self._index = geometry.index(points)
 
     def search(self, features: np.ndarray, folds: np.ndarray) -> sparse.csr_array:
-        points = geometry.unit((features - self._mean) @ self._whitening)
+        points = geometry.projected(features, self._mean, self._whitening)
         return _weights(self._index, self._folds, points, folds)
 
 

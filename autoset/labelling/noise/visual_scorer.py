@@ -8,15 +8,17 @@ With x an image's whitened unit features, μ_z a concept's prototype, and votes 
 All but log P(z) is multiplied by visual_weight.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
+from autoset import cores
 from autoset.arrays import geometry
 from autoset.arrays.matrices import gather, product_at, shares, top_columns
 from autoset.config.labels import LabelsConfig
-from autoset.labelling.observations import Observations
+from autoset.labelling.observations import FOLDS, Observations
 
 _CLICKED, _NEAREST = 4, 6
 _SHARPNESS = 25
@@ -33,6 +35,8 @@ _SHRINKAGE = 0.3
 _SECOND_CLICKS, _APART, _EXPLAINS = 0.25, 0.3, 0.4
 """For an image of two concepts: the second's least share of the clicks, the most cosine between the two
 prototypes, and the least share of its usual cosine that each must explain alone."""
+_MOST_JUNK = 3000
+"""Images that are enough for its prototype."""
 _PRIOR_IMAGES = 8
 """How many images it takes before a class's own mistakes outweigh the general pattern."""
 
@@ -53,36 +57,63 @@ class VisualScores(NamedTuple):
     """Whether it shows both of its two most clicked concepts."""
 
 
-class VisualScorer:
-    """Fitted to `observed` with labels `posteriors` (images × concepts), and applied to other images."""
+def by_fold(sample: Observations, posteriors: sparse.csr_array, config: LabelsConfig) -> list[VisualScorer]:
+    """A scorer for each fold, fitted to the other folds' `posteriors` (images × concepts)."""
+    mean = sample.features.sum(0) / max(len(sample), 1)
+    centred = replace(sample, features=sample.features - mean)
 
-    def __init__(self, observed: Observations, posteriors: sparse.csr_array, config: LabelsConfig) -> None:
-        self._config, self._posteriors = config, posteriors
-        clicked = shares(observed.evidence)
+    def scatter(fold: int) -> np.ndarray:
+        own = centred.features[sample.folds == fold]
+        return own.T @ own
+
+    scatters = cores.parallel_map(scatter, range(FOLDS))
+
+    def without(fold: int) -> VisualScorer:
+        others = np.sum(scatters[:fold] + scatters[fold + 1 :], axis=0)
+        return VisualScorer(centred, posteriors, sample.folds != fold, mean, others, config)
+
+    return cores.parallel_map(without, range(FOLDS))
+
+
+class VisualScorer:
+    """Fitted to the rows of `sample` that are `used`, and applied to other images.
+
+    The sample's features have had `mean` taken off, and `scatter` is XᵀX over those rows.
+    """
+
+    def __init__(
+        self,
+        sample: Observations,
+        posteriors: sparse.csr_array,
+        used: np.ndarray,
+        mean: np.ndarray,
+        scatter: np.ndarray,
+        config: LabelsConfig,
+    ) -> None:
+        posteriors, count = (posteriors * used[:, None]).tocsr(), int(used.sum())
+        self._config, self._posteriors, self._mean = config, posteriors, mean
+        clicked = shares(sample.evidence)
         # Neighbours vouch by their clicks, not their labels, so that a cluster of junk cannot lift itself.
-        self._vouches = _VOUCH * clicked - _VETO * observed.barred
-        counts = posteriors.sum(axis=0)
+        self._vouches = _VOUCH * clicked - _VETO * sample.barred
+        counts, sums = posteriors.sum(axis=0), posteriors.T @ sample.features
         self.prior = (counts + 0.5) / (counts + 0.5).sum()
-        self._mean = observed.features.sum(0) / max(len(observed), 1)
-        centred = observed.features - self._mean
-        sums, scatter = posteriors.T @ centred, centred.T @ centred
         # Directions in which a concept's own images vary, such as pose and background, count for less.
         between = sums / np.sqrt(counts + 1)[:, None]
-        self._whitening = geometry.whitening(scatter - between.T @ between, len(observed), _SHRINKAGE)
+        self._whitening = geometry.whitening(scatter - between.T @ between, count, _SHRINKAGE)
         # Whitening the sums spares whitening every image. A usual length stands in for their own.
-        length = np.sqrt(np.vdot(scatter @ self._whitening, self._whitening) / max(len(observed), 1))
+        length = np.sqrt(np.vdot(scatter @ self._whitening, self._whitening) / max(count, 1))
         sums = sums @ self._whitening / max(length, 1e-12)
         self._prototypes = geometry.unit(sums)
-        self._junk = np.maximum(1 - posteriors.sum(axis=1), 0) * ~observed.described
+        self._junk = np.maximum(1 - posteriors.sum(axis=1), 0) * (used & ~sample.described)
         self._usual = np.linalg.norm(sums, axis=1) / np.maximum(counts, 1e-6)
         self._nearest_concepts = geometry.index(self._prototypes)
-        self._junk_prototype = self._prototype_of_junk(centred)
+        self._junk_prototype = self._prototype_of_junk(sample.features)
         self._confusions = (clicked.T @ (posteriors - posteriors * clicked)).tocsr()
         self._confusions.sum_duplicates()  # Sorts it, for quick lookups.
 
     def score(self, observed: Observations, neighbours: sparse.csr_array) -> VisualScores:
-        """`neighbours` has each image's weights on the fitted ones."""
-        points = geometry.unit((observed.features - self._mean) @ self._whitening)
+        """`neighbours` has each image's weights on the sample."""
+        points = geometry.projected(observed.features, self._mean, self._whitening)
         clicked = top_columns(observed.evidence, _CLICKED)
         similarities, nearest = geometry.nearest(self._nearest_concepts, points, _NEAREST)
         nearest[(nearest[:, :, None] == clicked[:, None]).any(2)] = -1
@@ -103,7 +134,7 @@ class VisualScorer:
         support = gather(neighbours @ self._vouches, concepts)[best] - neighbours @ self._junk
         typicality = weight * (
             _TYPICAL * cosines[best]
-            - _JUNK * points @ self._junk_prototype
+            - _JUNK * (points @ self._junk_prototype)
             + self._config.neighbour_weight * support
         )
         both = self._shows_both(observed, clicked[:, :2], cosines[:, :2])
@@ -117,9 +148,10 @@ class VisualScorer:
         What a concept explains is left out, or a few of its images in doubt would cast doubt on the rest.
         """
         rows = np.flatnonzero(self._junk > 0.02)
+        rows = rows[:: (step := len(rows) // _MOST_JUNK + 1)]
         points = geometry.unit(centred[rows] @ self._whitening)
         cosines, nearest = geometry.nearest(self._nearest_concepts, points, 1)
-        total = self._junk[rows] @ (points - cosines * self._prototypes[nearest[:, 0]])
+        total = step * self._junk[rows] @ (points - cosines * self._prototypes[nearest[:, 0]])
         return total / (np.linalg.norm(total) + 3)  # The 3 fades out a chance direction.
 
     def _mistakes(self, observed: Observations, concepts: np.ndarray) -> np.ndarray:
@@ -130,7 +162,9 @@ class VisualScorer:
 
     def _shows_both(self, observed: Observations, pairs: np.ndarray, cosines: np.ndarray) -> np.ndarray:
         """Each prototype must explain much of the image that the other does not, which look-alikes cannot."""
-        overlap = np.einsum("id,id->i", *self._prototypes[pairs.T])[:, None]
+        both = gather(shares(observed.evidence), pairs)[:, 1] >= _SECOND_CLICKS
+        pairs, cosines = pairs[both], cosines[both]
+        overlap = np.vecdot(*self._prototypes[pairs.T])[:, None]
         own = (cosines - overlap * cosines[:, ::-1]) / np.maximum(1 - overlap**2, 1e-3)
-        both_clicked = gather(shares(observed.evidence), pairs)[:, 1] >= _SECOND_CLICKS
-        return both_clicked & (overlap[:, 0] < _APART) & (own >= _EXPLAINS * self._usual[pairs]).all(1)
+        both[both] = (overlap[:, 0] < _APART) & (own >= _EXPLAINS * self._usual[pairs]).all(1)
+        return both

@@ -72,22 +72,25 @@ class Lexicon:
 
     def clicked_class(self, clicks: pa.Table, count: int) -> np.ndarray:
         """The class with the most click weight for each of `count` images, or -1."""
-        return row_argmax(
-            self.vocabulary.documents(clicks, count) @ self.concepts.members[:, : self.concepts.classes]
-        )
+        return row_argmax(self.named(self.vocabulary.documents(clicks, count)))
+
+    def named(self, documents: sparse.csr_array) -> sparse.csr_array:
+        """(images, classes): click weight."""
+        return documents @ self.concepts.members[:, : self.concepts.classes]
 
     def other_sense(self, images: ClickedImages, documents: sparse.csr_array) -> sparse.csr_array:
         """(images, classes): above 0 where a name was clicked in a sense that the user does not mean."""
-        named = documents @ self.concepts.members[:, : self.concepts.classes]
+        named = self.named(documents)
         return named * (self.senses.unmeant(images.features, named.shape[1]) if self.senses else 0)
 
-    def meaning(self, images: ClickedImages, space: Space) -> np.ndarray:
+    def meaning(self, documents: sparse.csr_array, space: Space) -> np.ndarray:
         """(images, classes): how near each image's text is to each class's name, by what the words mean."""
-        documents = self.vocabulary.documents(images.clicks, len(images.features))
         return space.meaning(documents, self.concepts.heads[: self.concepts.classes])
 
-    def observe(self, images: ClickedImages) -> Observations:
-        documents = self.vocabulary.documents(images.clicks, len(images.features))
+    def documents(self, images: ClickedImages) -> sparse.csr_array:
+        return self.vocabulary.documents(images.clicks, len(images.features))
+
+    def observe(self, images: ClickedImages, documents: sparse.csr_array) -> Observations:
         evidence = documents @ self.concepts.members
         barred = (documents @ self.excluded + images.wrong + self.other_sense(images, documents)).sign()
         if self.denied is not None:

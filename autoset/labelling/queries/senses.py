@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from autoset.arrays import matrices
 from autoset.arrays.geometry import unit
 
 _FEWEST, _LEAST_SHARE, _MOST = 4, 0.12, 400
@@ -70,8 +71,7 @@ def find(features: np.ndarray, clicked: np.ndarray, classes: int) -> Senses:
     """`clicked` is each image's most clicked class, or -1."""
     some = features[:: len(features) // _MOST + 1]
     unrelated = np.quantile(some @ some.T, 0.1)
-    order = np.argsort(clicked, kind="stable")
-    members = [rows[:_MOST] for rows in np.split(order, np.searchsorted(clicked[order], range(classes)))[1:]]
+    members = [rows[:_MOST] for rows in matrices.groups(clicked, classes)]
     means = np.stack([features[rows].sum(0) / max(len(rows), 1) for rows in members])
     found = []
     for label, rows in enumerate(members):

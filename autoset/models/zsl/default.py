@@ -68,7 +68,7 @@ class Default(Method):
         by_fold, truths, importances = [], [], []
         for fold, test in self.split(problem, settings.folds, self.config.shots):
             views, test = self.new_views(fold.seen), test.at_most(max(FOLD_IMAGES, 2 * problem.seen))
-            views.fit(fold.train, settings.exemplars // 2)  # An eighth of the cost, and no worse weights.
+            views.fit(fold.train, settings.exemplars // 2)  # Far quicker, and no worse weights.
             views.place(fold.semantics)
             by_fold.append(views(test.features))
             truths.append(test.labels)

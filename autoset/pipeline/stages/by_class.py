@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autoset.arrays import columns, geometry, halves
+from autoset.arrays import columns, geometry, halves, matrices
 from autoset.arrays.hashing import Column, hash_uniform, shard_of
 from autoset.dataset import places
 from autoset.kernels import faiss
@@ -66,10 +66,7 @@ def _batches(table: pa.Table, scored: Stage[Scored]) -> np.ndarray:
 
 
 def _split(table: pa.Table, keys: np.ndarray) -> Iterator[pa.Table]:
-    order = np.argsort(keys, kind="stable")
-    return (
-        table.take(rows) for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(rows)
-    )
+    return (table.take(rows) for rows in matrices.groups(keys, keys.max(initial=0) + 1) if len(rows))
 
 
 def _twins(table: pa.Table) -> pa.Table:

@@ -114,11 +114,10 @@ def embed(
     table, clicks = joined.read(shard, "images"), joined.read(shard, "clicks")
     ids = table["image_id"]
     is_marked = columns.rows_of(ids, pa.array(marked, pa.string())) >= 0
-    chosen = is_marked | (plan.chosen(ids, clicks) if embedder else True)
+    chosen, sampled = (each | is_marked for each in plan.choose(ids, clicks, embeds_all=not embedder))
     if learned:
         chosen |= records.load(learned.path(0, "lexicon.npz"), Lexicon).clicked_class(clicks, len(ids)) >= 0
-    sampled = plan.sampled(ids, clicks) | is_marked
-    wanted = columns.with_columns(table, row=np.arange(len(ids)), sampled=sampled).filter(chosen)
+    wanted = columns.where(columns.with_columns(table, row=np.arange(len(ids)), sampled=sampled), chosen)
     wanted = untie(wanted, joined.read(shard, "alternatives"), posixpath.dirname(task.folder), limits)
     table = embedder.embed(task, wanted) if embedder else _given(wanted)
     unfetched = pc.and_(pc.equal(wanted["codec"], "url"), pc.equal(table["codec"], "unreadable"))

@@ -41,7 +41,7 @@ class EmbeddedShards:
         names = ["image_id", "row", "sampled", "features", *(images.LOCATION.names if only_sample else ())]
         table = self.embedded.read(shard, "embedded", names)
         is_copy = pc.is_in(table["image_id"], self.grouped.received(shard, COPIES)["image_id"])
-        table = table.filter(pc.and_not(table["features"].is_valid(), is_copy))
+        table = columns.where(table, pc.and_not(table["features"].is_valid(), is_copy))
         own, moved = self.joined.read(shard, "clicks"), self.pooled.received(shard, CLICKS)
         if only_sample:
             is_marked = pc.is_in(
@@ -59,7 +59,7 @@ class EmbeddedShards:
 def _of(table: pa.Table, clicks: pa.Table, key: str) -> pa.Table:
     """The clicks of the pictures in `table`, with its row numbers in place of `key`."""
     rows = columns.rows_of(clicks[key], table[key])
-    return clicks.set_column(0, "row", pa.array(rows)).filter(rows >= 0)
+    return columns.where(clicks.set_column(0, "row", pa.array(rows)), rows >= 0)
 
 
 def _merged(own: pa.Table, moved: pa.Table, count: int) -> pa.Table:
@@ -82,8 +82,7 @@ def _strongest(clicks: pa.Table) -> pa.Table:
 
 def part(table: pa.Table, clicks: pa.Table, rows: np.ndarray) -> tuple[pa.Table, pa.Table]:
     """Some `rows` of the pictures, with their clicks."""
-    places = columns.rows_of(clicks["row"], pa.array(rows, clicks["row"].type))
-    return table.take(rows), columns.with_columns(clicks, row=places).filter(places >= 0)
+    return table.take(rows), _of(pa.table({"row": rows}), clicks, "row")
 
 
 def shift(table: pa.Table) -> np.ndarray:

@@ -75,15 +75,20 @@ def list_images(
 
 def read_features(task: Task, part: embeddings.RowGroups, touched: tuple[str, ...], shards: int) -> Listed:
     pieces, examples = 0, list[str]()
-    for ids, vectors in embeddings.read(part):
-        task.advance(0)
-        features, ranked = columns.from_matrix(vectors), enumerate(spellings(ids, touched))
-        parts = (
-            pa.table([keys, pa.repeat(np.int8(n), len(ids)), features], schema=_GIVEN) for n, keys in ranked
-        )
-        table = pa.concat_tables(part.drop_null() for part in parts)
+
+    def spelled() -> Iterator[pa.Table]:
+        for ids, vectors in embeddings.read(part):
+            task.advance(0)
+            examples.extend(ids[: 3 - len(examples)].to_pylist())
+            features = columns.from_matrix(vectors)
+            for rank, keys in enumerate(spellings(ids, touched)):
+                yield pa.table(
+                    [keys, pa.repeat(np.int8(rank), len(ids)), features], schema=_GIVEN
+                ).drop_null()
+
+    for table in in_pieces(spelled()):
         task.send(pieces, table, shard_of(table["image_id"], shards), shards)
-        pieces, examples = pieces + 1, examples or ids[:3].to_pylist()
+        pieces += 1
     return Listed(pieces=pieces, examples=tuple(examples))
 
 

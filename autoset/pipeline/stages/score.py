@@ -70,10 +70,10 @@ def score_images(task: Task, shard: int, source: EmbeddedShards, models: Models,
 
 def _score(batch: ClickedImages, models: Models, classes: int) -> list[object]:
     lexicon = fit.lexicon(models.learned)
-    observed = lexicon.observe(batch)
+    observed = lexicon.observe(batch, documents := lexicon.documents(batch))
     found = fit.rule(models.ruled).model.predict(observed)
     if models.consulted:
-        evidence = Evidence(observed, found, lexicon.meaning(batch, fit.space(models.learned)))
+        evidence = Evidence(observed, found, lexicon.meaning(documents, fit.space(models.learned)))
         found = second_opinion.load(models.consulted).revise(evidence)
     is_marked = observed.marked >= 0
     label = np.where(is_marked, observed.marked, found.label)

@@ -39,19 +39,14 @@ class SamplingPlan:
     def names(self) -> Lexicon:
         return records.load(self.planned.path(0, "names.npz"), Lexicon)
 
-    def chosen(self, ids: Column, clicks: pa.Table) -> np.ndarray:
-        """Which of a shard's images to embed."""
-        is_explored = hash_uniform(ids, "sample") < self.planned.total.explore
-        return is_explored | (self._labels(clicks, ~is_explored) >= 0)
-
-    def sampled(self, ids: Column, clicks: pa.Table) -> np.ndarray:
-        """Which of those to learn from."""
+    def choose(self, ids: Column, clicks: pa.Table, embeds_all: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Which of a shard's images to embed, and which of those to learn from."""
         rates, hashes = np.array(self.planned.total.sample), hash_uniform(ids, "sample")
-        return hashes < rates[self._labels(clicks, (hashes >= rates.min()) & (hashes < rates.max()))]
-
-    def _labels(self, clicks: pa.Table, matters: np.ndarray) -> np.ndarray:
-        """Each image's most clicked class where it `matters`, and -1 elsewhere: reading queries is slow."""
-        return self.names().clicked_class(clicks.filter(matters[clicks["row"].to_numpy()]), len(matters))
+        is_explored = embeds_all | (hashes < self.planned.total.explore)
+        # Reading queries is slow, so it is left out where the class would change nothing.
+        matters = ~is_explored | ((hashes >= rates.min()) & (hashes < rates.max()))
+        labels = self.names().clicked_class(clicks.filter(matters[clicks["row"].to_numpy()]), len(ids))
+        return is_explored | (labels >= 0), hashes < rates[labels]
 
     def rates(self, clicks: pa.Table, count: int) -> np.ndarray:
         """The chance that each of `count` images had of being sampled."""
