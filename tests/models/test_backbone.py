@@ -12,7 +12,7 @@ from autoset.config.backbone import BackboneConfig
 from autoset.config.images import ImagesConfig
 from autoset.features import store
 from autoset.inputs.images.records import Location, to_table
-from autoset.models.backbones import siglip
+from autoset.models.backbones import int8, siglip
 from autoset.models.backbones.backbone import Backbone, choose_dtype, squeezed
 
 
@@ -49,6 +49,15 @@ def test_siglip_is_that_of_transformers(tiny_siglip, pictures, dtype, tolerance)
     model = Backbone(siglip.backbone(tiny_siglip).model_copy(update={"dtype": dtype}))
     assert (model.embed(pictures) * expected.image_embeds.detach().numpy()).sum(1).min() > 1 - tolerance
     assert np.allclose(siglip.embed_texts(texts, tiny_siglip), expected.text_embeds.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("peak", [0.5, 6, 40])
+def test_the_table_of_gelu_is_within_half_a_step_up_to_its_peak(peak):
+    table = int8.Gelu(peak)
+    given = torch.randperm(256, generator=torch.Generator().manual_seed(0)).view(4, 64)
+    exact = torch.nn.functional.gelu((given - table.input[1]) * table.input[0])
+    found = (table(given.byte()).int() - table.output[1]) * table.output[0]
+    assert (found - exact)[exact <= peak].abs().max() <= table.output[0] * 0.501
 
 
 def test_features_do_not_depend_on_batch_mates(tiny_models, pictures):

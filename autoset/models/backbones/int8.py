@@ -21,6 +21,8 @@ _OUTLIERS = 32
 """Hidden channels that stay in floats. A few reach hundreds of times further than the rest."""
 _GELU_FLOOR = 0.17
 """GELU never falls further below zero."""
+_GELU_FADES = 3.0
+"""From this far below zero, GELU is within 0.005 of 0."""
 
 
 class Linear:
@@ -33,17 +35,32 @@ class Linear:
         self.weight = torch.ops.onednn.qlinear_prepack(rounded, None), scales, torch.zeros(len(bias)).long()
 
     def __call__(self, x: Tensor, dtype: torch.dtype) -> Tensor:
-        return self._run(x, 1.0, 0, dtype, "none", [], "")
+        return self._run(x, 1.0, 0, dtype)
 
-    def gelu_into(self, x: Tensor, following: Linear) -> Tensor:
-        """The layer, GELU, and the rounding for the `following` layer, in one kernel.
-
-        The exact GELU also stands in for the tanh form, which is far slower and within 0.0005 of it.
-        """
-        return self._run(x, following.step, following.zero, None, "gelu", [], "none")
+    def in_bytes(self, x: Tensor, step: float, zero: int) -> Tensor:
+        return self._run(x, step, zero, None)
 
     def _run(self, x: Tensor, *output: object) -> Tensor:
-        return torch.ops.onednn.qlinear_pointwise(x, self.step, self.zero, *self.weight, self.bias, *output)
+        return torch.ops.onednn.qlinear_pointwise(
+            x, self.step, self.zero, *self.weight, self.bias, *output, "none", [], ""
+        )
+
+
+class Gelu:
+    """GELU from bytes to bytes, by table. Working it out would cost two thirds as much as the layer before.
+
+    The exact GELU also stands in for the tanh form, which is within 0.0005 of it.
+    """
+
+    def __init__(self, peak: float) -> None:
+        self.input, self.output = _scale(_GELU_FADES, peak), _scale(_GELU_FLOOR, peak)
+        values = functional.gelu((torch.arange(256) - self.input[1]) * self.input[0])
+        table = to_bytes(values / self.output[0] + self.output[1] + 0.5).numpy().astype(np.uint16)
+        self._pairs = (table[:, None] << 8 | table).ravel()  # Two bytes at a time is twice as fast.
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """`x` has an even number of columns."""
+        return torch.from_numpy(self._pairs.take(x.numpy().view(np.uint16), mode="wrap").view(np.uint8))
 
 
 class Mlp:
@@ -51,23 +68,29 @@ class Mlp:
 
     def __init__(self, up: Affine, down: Affine, seen: Tensor) -> None:
         peaks = seen.flatten(0, -2).amax(0).float()
-        outliers, rest = peaks.argsort(descending=True).tensor_split([min(_OUTLIERS, len(peaks) // 2)])
-        step = (float(peaks[rest].max()) * HEADROOM + _GELU_FLOOR) / 254
-        self.up = Linear(up[0][rest], up[1][rest])
-        self.down = Linear(down[0][:, rest], down[1], step, int(_GELU_FLOOR / step) + 1)
+        pairs = max(len(peaks) - _OUTLIERS, len(peaks) // 2) // 2
+        rest, outliers = peaks.argsort().tensor_split([2 * pairs])
+        self.up, self.gelu = Linear(up[0][rest], up[1][rest]), Gelu(float(peaks[rest].max()) * HEADROOM)
+        self.down = Linear(down[0][:, rest], down[1], *self.gelu.output)
         self.outliers_up = Linear(up[0][outliers], up[1][outliers])
         self.outliers_down = down[0][:, outliers].T.contiguous()
 
     def __call__(self, x: Tensor) -> Tensor:
         steps = to_bytes(x).flatten(0, 1)
-        bulk = self.down(self.up.gelu_into(steps, self.down), x.dtype)
+        bulk = self.down(self.gelu(self.up.in_bytes(steps, *self.gelu.input)), x.dtype)
         outliers = functional.gelu(self.outliers_up(steps, x.dtype))
         return bulk.addmm_(outliers, self.outliers_down.to(x.dtype)).view_as(x)
 
 
+def _scale(below: float, above: float) -> tuple[float, int]:
+    """The step and the zero of bytes that reach this far on either side of 0."""
+    step = (below + above) / 254
+    return step, int(below / step) + 1
+
+
 def to_bytes(x: Tensor) -> Tensor:
     """It overwrites `x`. The cast rounds down, which `after_norm` has allowed for."""
-    return x.clamp_(0, 255).to(torch.uint8)
+    return torch.from_numpy(x.clamp_(0, 255).numpy().astype(np.uint8))  # torch casts five times slower.
 
 
 def after_norm(norm: Affine, layer: Affine, seen: Tensor) -> tuple[Affine, Affine]:
