@@ -116,7 +116,7 @@ def _thumbnail_files(built: BuiltDataset, rows: pa.Table) -> list[str]:
         if not file:
             return ""
         name = digest(file)
-        storage.write_bytes(f"{built.folder}/{(path := f'report/{name[:2]}/{name[2:]}.webp')}", file)
+        storage.put(f"{built.folder}/{(path := f'report/{name[:2]}/{name[2:]}.jpg')}", file)
         return path
 
     return storage.each(write, thumbnails.make(built, rows), built.folder)

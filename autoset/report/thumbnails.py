@@ -30,7 +30,7 @@ def sources(dataset: BuiltDataset, rows: pa.Table, most: int) -> pa.Array:
     known = pc.coalesce(links, pc.if_else(rows["codec"].is_null(), "", None))
     chosen = first_seen(rows, np.flatnonzero(known.is_null().to_numpy()))[:most]
     urls = [
-        f"data:image/webp;base64,{base64.b64encode(file).decode()}" if file else ""
+        f"data:image/jpeg;base64,{base64.b64encode(file).decode()}" if file else ""
         for file in make(dataset, rows.take(chosen))
     ]
     places = columns.rows_of(pa.array(np.arange(len(rows))), pa.array(chosen))
@@ -38,7 +38,7 @@ def sources(dataset: BuiltDataset, rows: pa.Table, most: int) -> pa.Array:
 
 
 def make(dataset: BuiltDataset, rows: pa.Table) -> list[bytes]:
-    """A WebP file for each row of `decisions`, or no bytes if its image cannot be read."""
+    """A JPEG file for each row of `decisions`, or no bytes if its image cannot be read."""
     # While the report is written, the exported files are not yet in their places.
     rows = columns.with_columns(rows, path=pa.nulls(len(rows), pa.string()))
     contents = batch_reader(dataset.locate(rows), _BATCH, dataset.config.images)
@@ -55,5 +55,6 @@ def _thumbnail(data: bytes | images.Unreadable, config: ImagesConfig) -> bytes:
     except images.Unreadable:
         return b""
     image.thumbnail((_SIDE, _SIDE))
-    image.save(file := io.BytesIO(), "WEBP", quality=55, method=0)
+    image.info.clear()  # A photo's comment would be copied.
+    image.save(file := io.BytesIO(), "JPEG", quality=60, optimize=True)  # WebP takes six times as long.
     return file.getvalue()

@@ -73,7 +73,7 @@ def test_a_large_report_is_in_parts_and_gets_its_thumbnails_later(new_world, tmp
     assert [len(entry["parts"]) for entry in data["classes"]] == [2] * 4
     assert images.listed[images.split.notna()].to_dict() == outputs.manifest(out).label.to_dict()
     assert images.source.notna().sum() == 20
-    assert all(source.startswith("data:image/webp") for source in data["audit"]["source"])
+    assert all(source.startswith("data:image/jpeg") for source in data["audit"]["source"])
     text = "".join(path.read_text() for path in [out / "report.html", *out.glob("report/*.js")])
     text = re.sub(r"base64,[^\"]*", "", text)
     assert "rare0" in text
@@ -117,7 +117,7 @@ def test_in_a_bucket_the_page_stands_alone(built, tmp_path, monkeypatch):
     store = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
     monkeypatch.setattr(storage, "_bucket", lambda uri: store)
     page.write(BuiltDataset("gs://bucket/out", BuiltDataset(built).run), "gs://bucket/next")
-    assert read(tmp_path / "bucket/next")[1].source.str.startswith("data:image/webp").all()
+    assert read(tmp_path / "bucket/next")[1].source.str.startswith("data:image/jpeg").all()
 
 
 def test_features_without_images_and_a_mark_on_a_shortened_id(world, built, tmp_path):
