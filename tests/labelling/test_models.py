@@ -9,7 +9,7 @@ from autoset import ClassSpec
 from autoset.arrays.geometry import unit, whitened
 from autoset.arrays.matrices import one_hot, row_argmax
 from autoset.config.labels import LabelsConfig
-from autoset.labelling.noise import click_model, label_model, neighbours
+from autoset.labelling.noise import click_model, label_model, neighbours, visual_scorer
 from autoset.labelling.observations import FOLDS, Observations
 from autoset.labelling.queries import concepts, lexicon
 from autoset.labelling.queries.visual_stats import TermVisualStats
@@ -21,19 +21,24 @@ def features(truth, random):
     )
 
 
+def observations(pixels, clicked, concepts, random):
+    nothing = sparse.csr_array((len(clicked), concepts), dtype=np.float32)
+    return Observations(
+        features=pixels,
+        folds=random.integers(FOLDS, size=len(clicked)),
+        evidence=one_hot(clicked, concepts),
+        skipped=nothing,
+        described=np.zeros(len(clicked), bool),
+        barred=nothing,
+        marked=np.full(len(clicked), -1),
+    )
+
+
 def fitted(noise):
     """The truth, and a model of clicks of which a share `noise` is for any other of four classes."""
     random, truth = np.random.default_rng(0), np.arange(400) % 4
     clicked = np.where(random.random(400) < noise, (truth + random.integers(1, 4, 400)) % 4, truth)
-    observed = Observations(
-        features=features(truth, random),
-        folds=random.integers(FOLDS, size=400),
-        evidence=one_hot(clicked, 4),
-        skipped=sparse.csr_array((400, 4), dtype=np.float32),
-        described=np.zeros(400, bool),
-        barred=sparse.csr_array((400, 4), dtype=np.float32),
-        marked=np.full(400, -1),
-    )
+    observed = observations(features(truth, random), clicked, 4, random)
     near = neighbours.within(whitened(observed.features)[2], observed.folds)
     return truth, label_model.fit(observed, near, 4, LabelsConfig())
 
@@ -43,6 +48,24 @@ def test_the_label_model_corrects_wrong_clicks(noise):
     truth, model = fitted(noise)
     assert np.mean(row_argmax(model.posteriors) == truth) > 0.97
     assert model.flows().diagonal().mean() == pytest.approx(1 - noise, abs=0.05)
+
+
+def test_among_many_classes_a_shortlist_gives_the_labels_of_a_full_search(monkeypatch):
+    random, classes = np.random.default_rng(0), visual_scorer.FEW_CONCEPTS + 44
+    truth = np.arange(20 * classes) % classes
+    centres = random.normal(size=(classes // 3, 64)).repeat(3, 0) + 0.6 * random.normal(size=(classes, 64))
+    # A wrong click is for a look-alike, or for anything. The last class is clicked for anything at all.
+    wrong = [truth // 3 * 3, random.integers(classes, size=len(truth)), classes - 1]
+    clicked = np.select([random.random(len(truth)) < share for share in (0.1, 0.1, 0.02)], wrong, truth)
+    pixels = unit(centres[truth] + 0.6 * random.normal(size=(len(truth), 64)))
+    observed = observations(pixels, clicked, classes, random)
+    near = neighbours.within(whitened(pixels)[2], observed.folds)
+    model = label_model.fit(observed, near, classes, LabelsConfig())
+    quick = model.predict(observed)
+    monkeypatch.setattr(visual_scorer, "FEW_CONCEPTS", classes)
+    full = model.predict(observed)
+    assert np.mean(full.label == truth) > 0.95 and np.mean(quick.label == full.label) > 0.999
+    assert 0 < np.abs(quick.confidence - full.confidence).mean() < 0.002
 
 
 def test_the_click_model_trusts_noisy_clicks_less():

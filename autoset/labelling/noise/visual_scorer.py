@@ -35,6 +35,10 @@ _SHRINKAGE = 0.3
 _SECOND_CLICKS, _APART, _EXPLAINS = 0.25, 0.3, 0.4
 """For an image of two concepts: the second's least share of the clicks, the most cosine between the two
 prototypes, and the least share of its usual cosine that each must explain alone."""
+FEW_CONCEPTS = 256
+"""Up to this many, every image is compared with all of them."""
+_PLAIN = 0.8
+"""The share of a concept's usual cosine, or of all concepts' if that is more, that plainly shows it."""
 _MOST_JUNK = 3000
 """Images that are enough for its prototype."""
 _PRIOR_IMAGES = 8
@@ -106,7 +110,9 @@ class VisualScorer:
         self._prototypes = geometry.unit(sums)
         self._junk = np.maximum(1 - posteriors.sum(axis=1), 0) * (used & ~sample.described)
         self._usual = np.linalg.norm(sums, axis=1) / np.maximum(counts, 1e-6)
-        self._nearest_concepts = geometry.index(self._prototypes)
+        self._plain = _PLAIN * np.maximum(self._usual, self.prior @ self._usual)
+        self._index = geometry.index(self._prototypes)
+        self._alike = geometry.nearest(self._index, self._prototypes, _NEAREST)[1]
         self._junk_prototype = self._prototype_of_junk(sample.features)
         self._confusions = (clicked.T @ (posteriors - posteriors * clicked)).tocsr()
         self._confusions.sum_duplicates()  # Sorts it, for quick lookups.
@@ -115,10 +121,11 @@ class VisualScorer:
         """`neighbours` has each image's weights on the sample."""
         points = geometry.projected(observed.features, self._mean, self._whitening)
         clicked = top_columns(observed.evidence, _CLICKED)
-        similarities, nearest = geometry.nearest(self._nearest_concepts, points, _NEAREST)
+        to_clicked = geometry.cosines(points, self._prototypes, clicked)
+        similarities, nearest = self._nearest(points, clicked[:, 0], to_clicked[:, 0])
         nearest[(nearest[:, :, None] == clicked[:, None]).any(2)] = -1
         concepts = np.hstack([clicked, nearest])
-        cosines = np.hstack([geometry.cosines(points, self._prototypes, clicked), similarities])
+        cosines = np.hstack([to_clicked, similarities])
         weight, votes = self._config.visual_weight, gather(neighbours @ self._posteriors, concepts)
         sharpness = weight * _SHARPNESS
         logits = (
@@ -127,7 +134,7 @@ class VisualScorer:
             + np.log(self.prior[concepts])
         )
         # The other concepts have chance cosines, and among thousands those add up.
-        chance = np.minimum(sharpness**2 / 2 / points.shape[1], sharpness * similarities[:, -1])
+        chance = np.minimum(sharpness**2 / 2 / points.shape[1], sharpness * similarities.min(1))
         others = chance + np.log(np.maximum(1 - (self.prior[concepts] * (concepts >= 0)).sum(1), 1e-9))
         log_probs = special.log_softmax(np.c_[np.where(concepts >= 0, logits, -1e4), others], axis=1)[:, :-1]
         best = np.arange(len(observed)), log_probs.argmax(1)
@@ -142,6 +149,22 @@ class VisualScorer:
             concepts, cosines, log_probs, typicality, self._mistakes(observed, concepts), both
         )
 
+    def _nearest(
+        self, points: np.ndarray, clicked: np.ndarray, cosines: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's cosines to its nearest concepts, and those concepts.
+
+        Searching many concepts is most of the work. So an image that plainly shows its `clicked` concept,
+        by its `cosines` to it, is compared only with that concept's look-alikes.
+        """
+        nearest, similarities = self._alike[clicked], np.empty((len(points), _NEAREST), np.float32)
+        is_plain = (clicked >= 0) & (cosines > self._plain[clicked]) & (len(self._prototypes) > FEW_CONCEPTS)
+        similarities[is_plain] = geometry.cosines(points[is_plain], self._prototypes, nearest[is_plain])
+        similarities[~is_plain], nearest[~is_plain] = geometry.nearest(
+            self._index, points[~is_plain], _NEAREST
+        )
+        return similarities, nearest
+
     def _prototype_of_junk(self, centred: np.ndarray) -> np.ndarray:
         """Junk often has a look of its own, such as text or clutter.
 
@@ -150,9 +173,9 @@ class VisualScorer:
         rows = np.flatnonzero(self._junk > 0.02)
         rows = rows[:: (step := len(rows) // _MOST_JUNK + 1)]
         points = geometry.unit(centred[rows] @ self._whitening)
-        cosines, nearest = geometry.nearest(self._nearest_concepts, points, 1)
+        cosines, nearest = geometry.nearest(self._index, points, 1)
         total = step * self._junk[rows] @ (points - cosines * self._prototypes[nearest[:, 0]])
-        return total / (np.linalg.norm(total) + 3)  # The 3 fades out a chance direction.
+        return (total / (np.linalg.norm(total) + 3)).astype(np.float32)  # The 3 fades out a chance direction.
 
     def _mistakes(self, observed: Observations, concepts: np.ndarray) -> np.ndarray:
         clicked = shares(observed.evidence)
